@@ -1,0 +1,3 @@
+from ebrec_pyg.cli import main
+
+main(prog_name="ebrec")

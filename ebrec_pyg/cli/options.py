@@ -1,0 +1,87 @@
+"""Options that several commands share, and how their text becomes arguments."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ebrec_pyg.errors import InputError
+
+PATH = click.Path(path_type=Path)
+
+
+def _assignments(context: click.Context, option: click.Parameter, values: Iterable[str]) -> dict[str, str]:
+    for value in values:
+        if "=" not in value:
+            raise click.BadParameter(f"expected {option.metavar}, got {value!r}.")
+    return dict(value.rsplit("=", 1) for value in values)
+
+
+def _cutoffs(context: click.Context, option: click.Parameter, values: Iterable[str]) -> list[int]:
+    return [click.IntRange(min=1).convert(k, option, context) for value in values for k in value.split(",")]
+
+
+seed = click.option("--seed", type=click.IntRange(min=0), default=0, help="Seed of all random choices.")
+device = click.option("--device", default="cpu", help="cpu, cuda, cuda:1, ...")
+columns = click.option(
+    "--column",
+    "columns",
+    metavar="YOURS=OURS",
+    multiple=True,
+    callback=_assignments,
+    help="One of your column names, such as customer=user. Repeatable.",
+)
+settings = click.option(
+    "--set",
+    "settings",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=_assignments,
+    help="A setting of the model, such as dim=128 or patience=none. Repeatable.",
+)
+cutoffs = click.option(
+    "--k",
+    metavar="K[,K...]",
+    multiple=True,
+    default=["20"],
+    callback=_cutoffs,
+    help="List lengths. Repeatable.",
+)
+
+
+def filters(command: Callable[..., None]) -> Callable[..., None]:
+    """The filters of every command that ranks. `ranking_filters` turns them into arguments."""
+    ids = "An id, or a table with a bundle (or item) column. Repeatable."
+    for option in (
+        click.option("--include-seen", is_flag=True, help="Keep what a user already has."),
+        click.option("--deny", metavar="ID|FILE", multiple=True, help=f"Never recommend these. {ids}"),
+        click.option("--allow", metavar="ID|FILE", multiple=True, help=f"Recommend only these. {ids}"),
+    ):
+        command = option(command)
+    return command
+
+
+def ranking_filters(
+    target: str, columns: dict[str, str], allow: Iterable[str], deny: Iterable[str], include_seen: bool
+) -> dict[str, Any]:
+    return {
+        "allow": read_ids(allow, target, columns),
+        "deny": read_ids(deny, target, columns),
+        "exclude_seen": not include_seen,
+    }
+
+
+def read_ids(values: Iterable[str], column: str, columns: dict[str, str]) -> list[str] | None:
+    """A value that ends like a table's file name is one; any other is an id. No values means no list."""
+    from ebrec_pyg.data.tables import SUFFIXES, read_table
+
+    ids = []
+    for value in values:
+        if not value.lower().endswith(SUFFIXES):
+            ids.append(value)
+        elif column in (table := read_table(value, columns)):
+            ids += table[column].dropna().tolist()
+        else:
+            raise InputError(f"{value} has no {column!r} column; its header is {list(table.columns)}.")
+    return ids if values else None

@@ -1,0 +1,41 @@
+"""Writing that never leaves half a result."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TypeAlias
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+@contextmanager
+def draft_of(path: Path) -> Iterator[Path]:
+    """A scratch path with the same name, on the same file system, which is removed afterwards."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".ebrec-", dir=path.parent) as scratch:
+        yield Path(scratch, path.name)
+
+
+def publish(draft: Path, path: Path) -> None:
+    """Move a finished file or folder into place in one step, once its bytes are on disk."""
+    for file in draft.iterdir() if draft.is_dir() else [draft]:
+        with file.open("rb+") as written:
+            os.fsync(written.fileno())
+    if draft.is_dir() and path.is_dir():
+        path.rmdir()  # Only an empty folder gives way.
+    draft.replace(path)
+
+
+@contextmanager
+def atomic(path: PathLike) -> Iterator[Path]:
+    """Write a file or a folder at the path given to the block; it appears at `path` if the block succeeds."""
+    path = Path(path).resolve()
+    with draft_of(path) as draft:
+        yield draft
+        publish(draft, path)
+
+
+def is_vacant(folder: Path) -> bool:
+    return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))

@@ -1,0 +1,126 @@
+"""Read and write a folder of tables, with or without held-out parts."""
+
+import copy
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from torch_geometric.data import HeteroData
+
+from ebrec_pyg.data import crosscbr_layout, schema
+from ebrec_pyg.data.columns import Columns, checked_table, read_times, renames
+from ebrec_pyg.data.files import PathLike, atomic, is_vacant
+from ebrec_pyg.data.frames import build_graph, set_edges, to_frames
+from ebrec_pyg.data.ids import IdMap
+from ebrec_pyg.data.split import Split
+from ebrec_pyg.data.tables import SUFFIXES, read_rows, write_table
+from ebrec_pyg.errors import InputError
+
+_PARTS = ("valid", "test")
+
+
+def read_graph(folder: PathLike, columns: Columns = None) -> HeteroData:
+    """Read the files named `user_bundle`, `user_item`, `bundle_item` and `impressions` in a folder.
+
+    From a folder that is already split, this is the training part alone.
+    """
+    return _read_train(_existing(folder), columns, [])
+
+
+def read_split(folder: PathLike, columns: Columns = None) -> Split:
+    """Read a folder in CrossCBR's layout, or training tables beside files named `valid` and `test`."""
+    folder = _existing(folder)
+    found = {part: _read_pairs(path, columns) for part in _PARTS if (path := _find_part(folder, part))}
+    if not found:
+        raise InputError(
+            f"{folder} has no valid or test part. Use read_graph and random_split, or `ebrec split`."
+        )
+    if len({schema.target_of(frame) for frame in found.values()}) > 1:
+        raise InputError(f"In {folder}, one of valid and test holds bundles and the other items.")
+    train = _read_train(folder, columns, list(found.values()))
+    nothing = next(iter(found.values())).iloc[:0]
+    valid, test = (found.get(part, nothing) for part in _PARTS)
+    train_valid = with_pairs(train, valid)
+    return Split(train, valid.reset_index(drop=True), test.reset_index(drop=True), train_valid)
+
+
+def read_held_out(path: PathLike, columns: Columns = None) -> pd.DataFrame:
+    """Read a table of held-out pairs, or the test part of a folder."""
+    path = Path(path)
+    file = _find_part(path, "test") if path.is_dir() else path
+    if file is None:
+        raise InputError(f"{path} has no test part, only tables to train on. Make one with `ebrec split`.")
+    return _read_pairs(file, columns)
+
+
+def has_split(folder: PathLike) -> bool:
+    return any(_find_part(_existing(folder), part) for part in _PARTS)
+
+
+def write_split(split: Split, folder: PathLike, suffix: str = ".csv") -> None:
+    """Write a split to a new or empty folder, as `read_split` reads it."""
+    if not is_vacant(Path(folder)):
+        raise InputError(f"{folder} already exists and is not an empty folder.")
+    with atomic(folder) as draft:
+        for name, frame in (to_frames(split.train) | {"valid": split.valid, "test": split.test}).items():
+            if len(frame):
+                write_table(frame, draft / f"{name}{suffix}")
+
+
+def with_pairs(graph: HeteroData, frame: pd.DataFrame) -> HeteroData:
+    """A shallow copy of a split's graph with one of its held-out parts among the interactions."""
+    graph = copy.copy(graph)
+    edge_type = schema.interacts(schema.choose_target(graph, schema.target_of(frame)))
+    pairs = torch.from_numpy(np.stack([IdMap.of(graph, end).positions(frame[end]) for end in edge_type[::2]]))
+    time = graph[edge_type].get("time")
+    if time is not None:
+        # With no times of their own, held-out pairs come after the training pairs.
+        later = (
+            torch.from_numpy(read_times(frame, "pairs")) if "time" in frame else time.max().expand(len(frame))
+        )
+        time = torch.cat([time, later])
+    set_edges(graph, edge_type, torch.cat([schema.edges(graph, edge_type), pairs], dim=1), time)
+    return graph
+
+
+def _existing(folder: PathLike) -> Path:
+    folder = Path(folder)
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder." if folder.exists() else f"{folder} does not exist.")
+    return folder
+
+
+def _find_table(folder: Path, name: str) -> Path | None:
+    names = {name + suffix for suffix in SUFFIXES}
+    paths = sorted(path for path in folder.iterdir() if path.name.lower() in names)
+    if len(paths) > 1:
+        raise InputError(f"{folder} has {' and '.join(path.name for path in paths)}: keep one {name} table.")
+    return paths[0] if paths else None
+
+
+def _find_part(folder: Path, part: str) -> Path | None:
+    return (
+        crosscbr_layout.find_part(folder, part)
+        if crosscbr_layout.is_layout(folder)
+        else _find_table(folder, part)
+    )
+
+
+def _read_train(folder: Path, columns: Columns, held_out: list[pd.DataFrame]) -> HeteroData:
+    if crosscbr_layout.is_layout(folder):
+        return crosscbr_layout.read_train(folder)
+    paths = {name: path for name in schema.TABLES if (path := _find_table(folder, name))}
+    if not paths:
+        raise InputError(
+            f"{folder} holds no table. Name the files {', '.join(schema.TABLES)}, ending in {', '.join(SUFFIXES)}."
+        )
+    tables = {name: read_rows(path, renames(columns, name)) for name, path in paths.items()}
+    return build_graph(tables, [frame[["user", schema.target_of(frame)]] for frame in held_out])
+
+
+def _read_pairs(path: Path, columns: Columns) -> pd.DataFrame:
+    if path.suffix == ".txt" and path.is_file() and crosscbr_layout.is_layout(path.parent):
+        return crosscbr_layout.read_part(path)
+    frame = read_rows(path, renames(columns, "user_item") | renames(columns, "user_bundle"))
+    return checked_table(frame, path.name, ("user", schema.target_of(frame)))

@@ -1,0 +1,173 @@
+"""From tables of raw ids to a graph, and back."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from ebrec_pyg.data import schema
+from ebrec_pyg.data.columns import (
+    Columns,
+    checked_table,
+    read_clicks,
+    read_times,
+    renames,
+    source,
+    standard_names,
+)
+from ebrec_pyg.data.ids import IdMap, are_text, as_ids, few
+from ebrec_pyg.data.schema import EdgeType
+from ebrec_pyg.errors import DataWarning, InputError
+
+
+class _Column(NamedTuple):
+    """A column of ids: `distinct[codes]`."""
+
+    table: str
+    codes: np.ndarray
+    distinct: np.ndarray
+
+
+def from_frames(
+    user_bundle: pd.DataFrame | None = None,
+    user_item: pd.DataFrame | None = None,
+    bundle_item: pd.DataFrame | None = None,
+    impressions: pd.DataFrame | None = None,
+    *,
+    columns: Columns = None,
+) -> HeteroData:
+    """Build the graph from any of the four tables. Every row is a positive, and a repeated pair counts once.
+
+    Args:
+        user_bundle: Who took which bundle: `user`, `bundle` and optionally `time`.
+        user_item: Who used which item: `user`, `item` and optionally `time`.
+        bundle_item: What each bundle holds: `bundle` and `item`.
+        impressions: What each user was shown: `user`, `item` or `bundle`, and optionally `clicked` and
+            `time`. Its clicks are the interactions where no table of those is given.
+        columns: Your column names, as `{"customer": "user"}` for all tables or
+            `{"user_item": {"listener": "user"}}` table by table.
+    """
+    given = zip(schema.TABLES, (user_bundle, user_item, bundle_item, impressions), strict=True)
+    for key, value in (columns or {}).items():
+        if isinstance(value, Mapping) and key not in schema.TABLES:
+            raise InputError(f"columns names the table {key!r}, which is none of {', '.join(schema.TABLES)}.")
+    tables = {
+        name: standard_names(frame, renames(columns, name)) if isinstance(frame, pd.DataFrame) else frame
+        for name, frame in given
+        if frame is not None
+    }
+    return build_graph(tables)
+
+
+def build_graph(tables: dict[str, pd.DataFrame], held_out: Iterable[pd.DataFrame] = ()) -> HeteroData:
+    """The graph of tables with standard column names. The ids in `held_out` become nodes, without edges."""
+    if not tables:
+        raise InputError(f"No table was given: pass at least one of {', '.join(schema.TABLES)}.")
+    relations = _relations(tables)
+    graph, positions = HeteroData(), {}
+    for node_type in schema.NODE_TYPES:
+        columns = {
+            edge_type: _factorized(frame, table, node_type)
+            for edge_type, (table, frame) in relations.items()
+            if node_type in edge_type
+        }
+        if not columns:
+            continue
+        _check_ids_meet(node_type, list(columns.values()))
+        extra = [_factorized(frame, "held-out pairs", node_type) for frame in held_out if node_type in frame]
+        ids = _union([*columns.values(), *extra])
+        graph[node_type].ids, graph[node_type].num_nodes = ids.ids, len(ids)
+        for edge_type, column in columns.items():
+            positions[edge_type, node_type] = torch.from_numpy(ids.positions(column.distinct)[column.codes])
+    for edge_type, (table, frame) in relations.items():
+        pairs = torch.stack([positions[edge_type, node_type] for node_type in edge_type[::2]])
+        timed = "time" in frame and edge_type != schema.BUNDLE_ITEM
+        set_edges(graph, edge_type, pairs, torch.from_numpy(read_times(frame, table)) if timed else None)
+    return graph
+
+
+def set_edges(graph: HeteroData, edge_type: EdgeType, pairs: Tensor, time: Tensor | None = None) -> None:
+    """Store each pair once: an interaction at its latest time, an impression at its first."""
+    rank = -time if time is not None and edge_type[1] == "saw" else time
+    once = schema.last_of_each_pair(pairs, schema.size(graph, edge_type)[1], rank)
+    graph[edge_type].edge_index = pairs[:, once]
+    if time is not None:
+        graph[edge_type].time = time[once]
+
+
+def to_frames(graph: HeteroData) -> dict[str, pd.DataFrame]:
+    """The graph's tables in raw ids, under the names that `from_frames` takes."""
+    named = [*schema.PAIR_TABLES.items(), *(("impressions", schema.saw(target)) for target in schema.TARGETS)]
+    return {
+        table: to_frame(graph, edge_type) for table, edge_type in named if schema.has_edges(graph, edge_type)
+    }
+
+
+def to_frame(graph: HeteroData, edge_type: EdgeType) -> pd.DataFrame:
+    ends = zip(edge_type[::2], schema.edges(graph, edge_type).numpy(), strict=True)
+    frame = pd.DataFrame(
+        {node_type: IdMap.of(graph, node_type).ids[positions] for node_type, positions in ends}
+    )
+    if "time" in graph[edge_type]:
+        frame["time"] = pd.Series(graph[edge_type].time.cpu().numpy()).replace(-np.inf, np.nan)
+    return frame
+
+
+def _relations(tables: dict[str, pd.DataFrame]) -> dict[EdgeType, tuple[str, pd.DataFrame]]:
+    relations = {
+        edge_type: (table, checked_table(tables[table], table, edge_type[::2]))
+        for table, edge_type in schema.PAIR_TABLES.items()
+        if table in tables
+    }
+    if "impressions" in tables:
+        shown = checked_table(tables["impressions"], "impressions", ("user",))
+        targets = [target for target in schema.TARGETS if target in shown]
+        if len(targets) != 1:
+            raise InputError(f"{source(shown, 'impressions')} needs either an 'item' or a 'bundle' column.")
+        target = targets[0]
+        relations[schema.saw(target)] = ("impressions", checked_table(shown, "impressions", (target,)))
+        if "clicked" in shown and schema.interacts(target) not in relations:
+            clicks = shown[read_clicks(shown, "impressions")]
+            if len(clicks):
+                relations[schema.interacts(target)] = ("impressions", clicks)
+    return relations
+
+
+def _factorized(frame: pd.DataFrame, table: str, node_type: str) -> _Column:
+    codes, distinct = pd.factorize(frame[node_type])
+    name = source(frame, table)
+    return _Column(name, codes, as_ids(distinct, f"{name}, column {node_type!r}"))
+
+
+def _union(columns: list[_Column]) -> IdMap:
+    """Sorted, so that the order of rows cannot change a result."""
+    parts = [column.distinct for column in columns]
+    if len({part.dtype for part in parts}) > 1:
+        parts = [part.astype(object) for part in parts]  # NumPy would join int64 and uint64 as floats.
+    return IdMap(pd.Index(np.concatenate(parts)).unique().sort_values())
+
+
+def _check_ids_meet(node_type: str, columns: list[_Column]) -> None:
+    """Two tables that spell the same ids differently would silently become two unconnected graphs."""
+    for one, other in combinations(columns, 2):
+        both = f"{one.table} has {few(one.distinct)}, and {other.table} has {few(other.distinct)}"
+        if are_text(one.distinct) != are_text(other.distinct):
+            raise InputError(f"The {node_type} ids are integers in one table and text in another: {both}.")
+        shared = pd.Index(one.distinct).isin(other.distinct).sum()
+        if are_text(one.distinct) and shared < min(len(one.distinct), len(other.distinct)):
+            respelled = _plain(one.distinct).isin(_plain(other.distinct)).sum() - shared
+            if respelled > shared:
+                raise InputError(f"The {node_type} ids are spelled differently in two tables: {both}.")
+        if not shared:
+            warnings.warn(f"Two tables have no {node_type} in common: {both}.", DataWarning, stacklevel=4)
+
+
+def _plain(ids: np.ndarray) -> pd.Index:
+    """Without what exports add or lose: spaces, letter case, leading zeros and a trailing `.0`."""
+    return pd.Index(ids).str.strip().str.lower().str.removesuffix(".0").str.lstrip("0")

@@ -1,0 +1,140 @@
+"""Read and write one table file."""
+
+import csv
+import gzip
+import zlib
+from collections.abc import Collection
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+import pandas as pd
+import pyarrow
+from pandas.api.types import is_float_dtype, is_numeric_dtype
+
+from ebrec_pyg.data.columns import STANDARD, Columns, folded, refuse_rows, renames, standard_names
+from ebrec_pyg.data.files import PathLike, atomic
+from ebrec_pyg.data.ids import as_ids
+from ebrec_pyg.data.schema import NODE_TYPES
+from ebrec_pyg.errors import InputError
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz", ".parquet")
+_WRITABLE = (".csv", ".csv.gz", ".parquet")
+_HEADER_WITHIN = 50
+# What a spreadsheet would run as a formula. Quotes already in front count, so that escaping can be undone.
+_FORMULA = r"'*[=+\-@\t\r]"
+
+
+def read_table(path: PathLike, columns: Columns = None) -> pd.DataFrame:
+    """Read a CSV (comma, semicolon or tab; UTF-8; maybe gzipped) or Parquet file, with ids as text.
+
+    `007`, `1e5` and `NA` are ids; only an empty cell is missing. Blank lines, spaces around cells and a
+    title above the header are skipped. `columns` maps your column names, as in `from_frames`.
+    """
+    return read_rows(Path(path), renames(columns)).reset_index(drop=True)
+
+
+def read_rows(path: Path, mapping: dict[str, str]) -> pd.DataFrame:
+    """As `read_table`, but the frame knows its file and lines, for later messages."""
+    if not path.is_file():
+        raise InputError(f"{path} is not a file." if path.exists() else f"{path} does not exist.")
+    try:
+        frame = (
+            _read_parquet(path, mapping) if path.suffix.lower() == ".parquet" else _read_text(path, mapping)
+        )
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text: save it as 'CSV UTF-8' or as Parquet.") from error
+    except (pd.errors.ParserError, pyarrow.ArrowException, csv.Error, zlib.error, OSError, EOFError) as error:
+        raise InputError(f"{path} cannot be read: {str(error).strip()}") from error
+    frame.attrs["file"] = str(path)
+    for column in set(NODE_TYPES).intersection(frame.columns[~frame.columns.duplicated(keep=False)]):
+        broken = frame[column].str.contains("\n", regex=False, na=False)
+        refuse_rows(frame, path.name, broken, f"the {column} id runs over several lines; check its quotes")
+    return frame
+
+
+def write_table(frame: pd.DataFrame, path: PathLike, *, escape: bool = True) -> None:
+    """Write `.csv`, `.csv.gz` or `.parquet`, whole or not at all. See `write_csv` for `escape`."""
+    check_table_name(path)
+    with atomic(path) as draft:
+        if draft.suffix.lower() == ".parquet":
+            # Integers beyond 64 bits are Python objects, which Parquet can hold only as text.
+            as_text = {name: str for name, dtype in frame.dtypes.items() if dtype.name == "object"}
+            frame.astype(as_text).to_parquet(draft, index=False)
+        else:
+            write_csv(frame, draft, escape=escape)
+
+
+def write_csv(frame: pd.DataFrame, out: Path | TextIO, *, escape: bool = True) -> None:
+    """With `escape`, text that a spreadsheet would run gets a `'` in front, which `read_table` takes off."""
+    if escape:
+        frame = frame.assign(
+            **{name: _escaped(cells) for name, cells in frame.items() if not is_numeric_dtype(cells)}
+        )
+    frame.to_csv(out, index=False, lineterminator="\n")
+
+
+def check_table_name(path: PathLike) -> None:
+    if not Path(path).name.lower().endswith(_WRITABLE):
+        raise InputError(f"{path} must end in {', '.join(_WRITABLE)}.")
+
+
+def _escaped(cells: pd.Series) -> pd.Series:
+    text = cells.astype("string")
+    return text.mask(text.str.match(_FORMULA, na=False) & ~text.str.fullmatch(r"-\d+", na=False), "'" + text)
+
+
+def _cleaned(cells: pd.Series) -> pd.Series:
+    text = cells.str.strip()
+    escaped = text.str.match(f"'{_FORMULA}", na=False)
+    return (text.mask(escaped, text.str[1:]) if escaped.any() else text).mask(text == "")
+
+
+def _read_parquet(path: Path, mapping: dict[str, str]) -> pd.DataFrame:
+    # Nullable types keep an integer column with a gap from turning into floats.
+    frame = pd.read_parquet(path, dtype_backend="numpy_nullable")
+    frame = standard_names(frame.reset_index(drop=not any(frame.index.names)), mapping)
+    for place, name in enumerate(frame.columns):
+        if name in NODE_TYPES:
+            cells = frame.iloc[:, place].dropna()
+            if is_float_dtype(cells):
+                cells = pd.Series(as_ids(cells, f"{path}, column {name!r}"), index=cells.index)
+            frame.isetitem(place, cells.astype(str).reindex(frame.index))
+    return frame
+
+
+def _read_text(path: Path, mapping: dict[str, str]) -> pd.DataFrame:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    with opener(path, "rt", encoding="utf-8-sig") as file:
+        top = list(islice(file, _HEADER_WITHIN))
+    if not "".join(top).strip():
+        raise InputError(f"{path} is empty.")
+    above, delimiter = _find_header(top, {*STANDARD, *mapping})
+    # The header is read as a row: else pandas takes the first column of longer rows for an index.
+    rows = pd.read_csv(
+        path,
+        sep=delimiter,
+        skiprows=above,
+        header=None,
+        dtype=str,
+        na_filter=False,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+    )
+    rows.index = pd.RangeIndex(above + 1, above + 1 + len(rows), name="line")
+    rows = rows.apply(_cleaned)
+    body = rows.iloc[1:].dropna(how="all").set_axis(rows.iloc[0].fillna("").tolist(), axis="columns")
+    return standard_names(body, mapping)
+
+
+def _find_header(lines: list[str], known: Collection[str]) -> tuple[int, str]:
+    """The lines above the header, and its delimiter: where known names are, else the first row of cells."""
+
+    def likeness(candidate: tuple[int, str]) -> tuple[int, int, int, int]:
+        number, delimiter = candidate
+        row = next(csv.reader([lines[number]], delimiter=delimiter, skipinitialspace=True))
+        cells = [folded(cell) for cell in row if cell.strip()]
+        names = len(set(cells).intersection(known))
+        return (names if names > 1 or names == len(cells) else 0), min(len(cells), 2), -number, len(cells)
+
+    return max(((number, delimiter) for number in range(len(lines)) for delimiter in ",;\t"), key=likeness)

@@ -1,0 +1,26 @@
+"""The models: one file each, on a shared `fit`, `recommend` and `save`."""
+
+from ebrec_pyg.models.base import Recommender, load
+from ebrec_pyg.models.crosscbr import CrossCBR
+from ebrec_pyg.models.ebrec import EBRec
+from ebrec_pyg.models.embedding import EmbeddingModel
+from ebrec_pyg.models.lightgcl import LightGCL
+from ebrec_pyg.models.lightgcn import LightGCN
+from ebrec_pyg.models.mfbpr import MFBPR
+from ebrec_pyg.models.network import Network
+from ebrec_pyg.models.popularity import Popularity
+from ebrec_pyg.models.settings import model_class
+
+__all__ = [
+    "MFBPR",
+    "CrossCBR",
+    "EBRec",
+    "EmbeddingModel",
+    "LightGCL",
+    "LightGCN",
+    "Network",
+    "Popularity",
+    "Recommender",
+    "load",
+    "model_class",
+]

@@ -1,0 +1,92 @@
+from typing import Any, Literal
+
+import torch
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from ebrec_pyg.data import schema
+from ebrec_pyg.models.base import Job, Recommender
+from ebrec_pyg.models.crosscbr import CrossCBR, CrossCBRNetwork, Relations, authors_training
+from ebrec_pyg.models.lightgcl import LightGCL
+from ebrec_pyg.models.mfbpr import MFBPR
+from ebrec_pyg.models.network import Network
+from ebrec_pyg.models.settings import Share, from_description, model_class
+from ebrec_pyg.nn import Adjacency, BundleUserItemPool
+from ebrec_pyg.transforms import PseudoItems
+
+
+def _published(*recipe: Any, pseudo_items: int = 30, path_divisor: int = 1, **rest: Any) -> dict[str, Any]:
+    enhancement = {"pseudo_items": pseudo_items, "path_divisor": path_divisor, "generator": LightGCL()}
+    return authors_training(*recipe, batch_size=4096, **enhancement, **rest)
+
+
+class EBRec(CrossCBR):
+    """EBRec (Du et al. 2023): CrossCBR with a second path from items to bundles.
+
+    Beside the items that it contains (B-I), a bundle is built from the items of the users who took it
+    (B-U-I), and those users' items are topped up with pseudo items that a collaborative filter predicts.
+    The formulas are those of the authors' code. The presets train as they do; the defaults train with a
+    softmax, hidden batches and averaged weights, which ranks better in a fraction of the epochs.
+
+    Args:
+        user_path: Use the B-U-I path. `False` is the paper's EBRec-E.
+        pseudo_items: Predicted items for each user. 0 is the paper's EBRec-C.
+        contrast_weight: 0 is the paper's EBRec-CL.
+        generator: The model, or the name of one, that predicts pseudo items. A copy of it is fitted.
+        path_divisor: What the sum of the two paths is divided by.
+    """
+
+    user_path: bool = True
+    pseudo_items: NonNegativeInt = 10
+    generator: Recommender = Field(default_factory=MFBPR)
+    path_divisor: PositiveFloat = 1
+
+    loss: Literal["bpr", "softmax"] = "softmax"
+    hide_batch: bool = True
+    averaging: Share = 0.95
+    prior: NonNegativeFloat = 10
+    patience: PositiveInt | None = 5
+
+    steps_per_epoch = 8
+    presets = {
+        "youshu": _published((0.6, 0.4, 0.1), 1e-4, (0.03, 0.24)),
+        "netease": _published((0.2, 0.5, 0.1), 4e-5, (0.11, 0.22), negatives=10, path_divisor=2),
+        "ifashion": _published((0.6, 0.05, 0.05), 3e-5, (0.23, 0.08), lr=1e-4, pseudo_items=10),
+    }
+
+    @field_validator("generator", mode="before")
+    @classmethod
+    def _ranks_items(cls, generator: Any) -> Any:
+        if isinstance(generator, str):
+            generator = model_class(generator)()
+        elif isinstance(generator, dict):
+            generator = from_description(generator)
+        if getattr(generator, "target", None) == "bundle":
+            raise ValueError("a generator must rank items")
+        return generator
+
+    def prepare(self, job: Job) -> HeteroData:
+        if not (self.user_path and self.pseudo_items):
+            return job.graph
+        takers = schema.edges(job.graph, schema.USER_BUNDLE)[0]  # No other user lies on the B-U-I path.
+        options: dict[str, Any] = {"seed": job.seed, "device": job.device, "progress": job.progress}
+        return PseudoItems(self.generator, self.pseudo_items, users=takers, **options)(job.graph)
+
+    def network(self, job: Job) -> Network:
+        return EBRecNetwork(self, job) if self.user_path else CrossCBRNetwork(self, job)
+
+
+class EBRecNetwork(CrossCBRNetwork):
+    def __init__(self, settings: EBRec, job: Job) -> None:
+        super().__init__(settings, job)
+        known = [one for one in (schema.USER_ITEM, schema.PSEUDO_ITEM) if schema.has_edges(job.graph, one)]
+        pairs = torch.cat([schema.edges(job.graph, one) for one in known], dim=1)
+        pairs = pairs[:, schema.last_of_each_pair(pairs, len(self.items))].to(job.device)
+        on_path = self.interactions.row_sum[pairs[0]] > 0
+        self.enhanced = Adjacency.from_pairs(pairs[:, on_path], (len(self.users), len(self.items)))
+        self.user_pool = BundleUserItemPool()
+
+    def pool(self, items: Tensor, edges: Relations, hidden: Tensor | None) -> Tensor:
+        through_users = self.user_pool(items, self.enhanced, self.interactions.without(hidden))
+        return (super().pool(items, edges, hidden) + through_users) / self.settings.path_divisor

@@ -1,0 +1,134 @@
+"""The base of the models that score by the dot product of learned vectors."""
+
+import copy
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, ClassVar, Literal
+
+import pandas as pd
+import torch
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from ebrec_pyg.data import schema
+from ebrec_pyg.data.frames import to_frame
+from ebrec_pyg.data.split import choose_pairs, hold_out
+from ebrec_pyg.models.base import Job, Recommender
+from ebrec_pyg.models.network import Network
+from ebrec_pyg.models.settings import Share
+from ebrec_pyg.nn.dense import dot_products
+from ebrec_pyg.ranking import Catalogue, HeldOut, Ranker
+from ebrec_pyg.training import Batches, Schedule, train
+
+
+class EmbeddingModel(Recommender):
+    """A subclass adds its settings and returns its `Network`.
+
+    Args:
+        dim: The width of the embedding tables.
+        epochs: The most passes over the training pairs.
+        patience: Stop after this many epochs without a better validation NDCG@20. `None` never stops.
+        batch_size: The most pairs in a step. By default a fixed share of the pairs, which keeps the cost
+            of an epoch linear in the data.
+        loss: `"bpr"` against sampled negatives, or `"softmax"` over all targets.
+        negatives: For BPR, negatives for each pair.
+        softmax_limit: With more targets than this, the softmax is sampled.
+        lr: Adam's learning rate.
+        weight_decay: Adam's coupled L2. By default `prior` divided by the number of pairs.
+        prior: The strength of the L2 against the summed loss, which carries over between data sizes.
+        averaging: The decay, each step, of the averaged weights that are validated and kept. 0 is off.
+    """
+
+    dim: PositiveInt = 64
+    epochs: PositiveInt = 100
+    patience: PositiveInt | None = 10
+    batch_size: PositiveInt | None = None
+    loss: Literal["bpr", "softmax"] = "bpr"
+    negatives: PositiveInt = 1
+    softmax_limit: PositiveInt = 8192
+    lr: PositiveFloat = 1e-2
+    weight_decay: NonNegativeFloat | None = None
+    prior: NonNegativeFloat = 1
+    averaging: Share = 0.9
+
+    steps_per_epoch: ClassVar[int] = 16
+
+    @abstractmethod
+    def network(self, job: Job) -> Network:
+        """A new network over `job.graph`."""
+
+    def prepare(self, job: Job) -> HeteroData:
+        """The training graph with any further relations that the network reads."""
+        return job.graph
+
+    def pairs_per_step(self, pairs: int) -> int:
+        return self.batch_size or -(-pairs // self.steps_per_epoch)
+
+    def learn(self, job: Job) -> tuple[dict[str, Tensor], pd.DataFrame]:
+        graph, valid = _set_aside(job)
+        validate = None if valid is None else _validator(graph, valid, job)
+        prepared = self.prepare(replace(job, graph=graph))
+        network = self.network(replace(job, graph=prepared))
+        history = self._train(network, validate, job)
+        if graph is not job.graph:
+            whole = copy.copy(prepared).update(job.graph)
+            weights, network = network.state_dict(), self.network(replace(job, graph=whole))
+            network.load_state_dict(weights)
+        with torch.no_grad():
+            users, targets = (vectors.detach() for vectors in network())
+        tensors = {"users": users, "targets": targets, "popularity": network.interactions.column_sum}
+        return tensors | {"cold": self._cold_users(job)}, history
+
+    def score(self, tensors: dict[str, Tensor], users: Tensor) -> Tensor:
+        scores = dot_products(tensors["users"][users], tensors["targets"])
+        cold = tensors["cold"][users].nonzero().squeeze(1)
+        return scores.index_copy_(0, cold, tensors["popularity"].expand(len(cold), -1))
+
+    def _train(self, network: Network, validate: Any, job: Job) -> pd.DataFrame:
+        pairs = network.interactions.pairs
+        count = pairs.size(1)
+        negatives = self.negatives if self.loss == "bpr" else 0
+        batches = Batches(
+            pairs, network.interactions.shape, self.pairs_per_step(count), negatives, network.random
+        )
+        decay = self.prior / count if self.weight_decay is None else self.weight_decay
+        schedule = Schedule(self.epochs, self.lr, decay, self.averaging, self.patience)
+        return train(network, batches, schedule, validate, type(self).__name__ if job.progress else None)
+
+    def _cold_users(self, job: Job) -> Tensor:
+        """Users in none of the model's relations. Their vectors are noise, so popularity serves them."""
+        cold = torch.ones(job.graph["user"].num_nodes, dtype=torch.bool)
+        for edge_type in self.relations(job.target):
+            if edge_type[0] == "user":
+                cold[schema.edges(job.graph, edge_type)[0]] = False
+        return cold.to(job.device)
+
+
+def _set_aside(job: Job) -> tuple[HeteroData, pd.DataFrame | None]:
+    """The graph to train on, and the pairs to validate on."""
+    if isinstance(job.valid, pd.DataFrame):
+        return job.graph, job.valid
+    if job.valid == 0 or not len(
+        chosen := choose_pairs(job.graph, job.target, job.valid, job.seed, latest=True)
+    ):
+        return job.graph, None
+    edge_type = schema.interacts(job.target)
+    held = schema.keep_edges(job.graph, edge_type, chosen)
+    return hold_out(job.graph, job.target, schema.edges(held, edge_type)), to_frame(held, edge_type)
+
+
+def _validator(
+    graph: HeteroData, valid: pd.DataFrame, job: Job
+) -> Callable[[Tensor, Tensor], dict[str, float]]:
+    catalogue = Catalogue.of(graph, job.target, job.device)
+    held_out = HeldOut(valid, catalogue, "valid")
+    held_out.refuse_training_pairs()
+    held_out.warn_of_misses()
+
+    def validate(users: Tensor, targets: Tensor) -> dict[str, float]:
+        ranker = Ranker(catalogue, lambda block: dot_products(users[block], targets))
+        return held_out.metrics(ranker, [20]).mean().to_dict()
+
+    return validate

@@ -1,0 +1,45 @@
+from pydantic import PositiveInt
+from torch import Tensor
+
+from ebrec_pyg.models.base import Job
+from ebrec_pyg.models.embedding import EmbeddingModel
+from ebrec_pyg.models.network import Network
+from ebrec_pyg.nn import LightGCNConv
+
+
+class LightGCN(EmbeddingModel):
+    """LightGCN (He et al. 2020, https://arxiv.org/abs/2002.02126): the mean of a node's smoothed vectors.
+
+    It departs from the paper in putting L2 on the whole tables instead of the batch's rows.
+
+    Args:
+        layers: Hops over the interactions.
+    """
+
+    layers: PositiveInt = 3
+
+    def network(self, job: Job) -> Network:
+        return LightGCNNetwork(self, job)
+
+
+class LightGCNNetwork(Network):
+    def __init__(self, settings: EmbeddingModel, job: Job) -> None:
+        super().__init__(settings, job)
+        self.conv = LightGCNConv()
+
+    def hops(self) -> tuple[list[Tensor], list[Tensor]]:
+        """The users' and the targets' vectors after 0, 1, ... hops."""
+        users: list[Tensor] = [self.users]
+        targets: list[Tensor] = [self.targets]
+        for hop in range(self.settings.layers):
+            users.append(self.conv(targets[hop], self.interactions))
+            targets.append(self.conv(users[hop], self.interactions.T))
+        return users, targets
+
+    def forward(self) -> tuple[Tensor, Tensor]:
+        users, targets = self.hops()
+        return total(users) / len(users), total(targets) / len(targets)
+
+
+def total(hops: list[Tensor]) -> Tensor:
+    return sum(hops[1:], hops[0])

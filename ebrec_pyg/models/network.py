@@ -1,0 +1,51 @@
+"""The torch module inside an embedding model."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ebrec_pyg.data import schema
+from ebrec_pyg.models.base import Job
+from ebrec_pyg.nn import Adjacency, bpr_loss, sampled_softmax_loss, softmax_loss
+from ebrec_pyg.training import Batch, Trainable
+
+
+class Network(Trainable):
+    """A table of users and one of targets, trained by the ranking loss: matrix factorisation.
+
+    A subclass overrides `forward` with its encoder, and `loss` if it has further terms. Only parameters
+    outlive training: the network is built anew when validation pairs go back into the graph.
+
+    Attributes:
+        settings: The model, for its hyper-parameters.
+        random: The source of all randomness, on the device.
+        interactions: The training pairs, users by targets.
+    """
+
+    def __init__(self, settings: Any, job: Job) -> None:
+        super().__init__()
+        self.settings = settings
+        self.random = torch.Generator(job.device).manual_seed(job.seed)
+        self.interactions = Adjacency.of(job.graph, schema.interacts(job.target), job.device)
+        self.users, self.targets = map(self.table, self.interactions.shape)
+
+    def table(self, rows: int) -> torch.nn.Parameter:
+        weight = torch.empty(rows, self.settings.dim, device=self.random.device)
+        return torch.nn.Parameter(torch.nn.init.xavier_normal_(weight, generator=self.random))
+
+    def forward(self) -> tuple[Tensor, Tensor]:
+        return self.users, self.targets
+
+    def loss(self, batch: Batch) -> Tensor:
+        return self.ranking_loss(*self(), batch)
+
+    def ranking_loss(self, users: Tensor, targets: Tensor, batch: Batch) -> Tensor:
+        if self.settings.loss == "bpr":
+            candidates = torch.cat([batch.pairs[1].unsqueeze(1), batch.negatives], dim=1)
+            vectors = targets.index_select(0, candidates.flatten()).view(*candidates.shape, -1)
+            scores = (vectors * users.index_select(0, batch.pairs[0]).unsqueeze(1)).sum(2)
+            return bpr_loss(scores[:, 0], scores[:, 1:])
+        if len(targets) <= self.settings.softmax_limit:
+            return softmax_loss(users, targets, batch.pairs)
+        return sampled_softmax_loss(users, targets, batch.pairs, generator=self.random)

@@ -1,0 +1,70 @@
+"""Hyper-parameters that are checked on construction and can be written as JSON."""
+
+from difflib import get_close_matches
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from ebrec_pyg.errors import InputError
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+_CLASSES: dict[str, Any] = {}
+
+
+class Settings(BaseModel):
+    """A subclass's annotated class attributes are its constructor's keyword arguments."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, arbitrary_types_allowed=True)
+
+    presets: ClassVar[dict[str, dict[str, Any]]] = {}
+
+    def __init__(self, **settings: Any) -> None:
+        try:
+            super().__init__(**settings)
+        except ValidationError as error:
+            causes = "; ".join(self._cause(detail) for detail in error.errors())
+            raise InputError(f"{type(self).__name__}: {causes}.") from None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        _CLASSES[cls.__name__.lower()] = cls
+
+    @classmethod
+    def preset(cls, name: str, **changes: Any) -> Self:
+        """The model with the settings that its authors published for a data set, and any changes."""
+        if name.lower() not in cls.presets:
+            raise InputError(
+                f"{cls.__name__} has no preset {name!r}; it has {', '.join(cls.presets) or 'none'}."
+            )
+        return cls(**(cls.presets[name.lower()] | changes))
+
+    def describe(self) -> dict[str, Any]:
+        """The class's name and every setting, as JSON data. `from_description` reverses it."""
+        return {"model": type(self).__name__, "settings": {name: _described(value) for name, value in self}}
+
+    @classmethod
+    def _cause(cls, detail: Any) -> str:
+        if not detail["loc"]:
+            return str(detail["ctx"]["error"])
+        name = detail["loc"][0]
+        if detail["type"] == "extra_forbidden":
+            options = get_close_matches(name, cls.model_fields) or cls.model_fields
+            return f"there is no setting {name!r}; try {', '.join(options)}"
+        return f"{name}={detail['input']!r}: {detail['msg'].removeprefix('Value error, ')}"
+
+
+def model_class(name: str) -> Any:
+    """The model with this name in any letter case, among the library's and those that were imported."""
+    models = {key: cls for key, cls in _CLASSES.items() if not cls.__abstractmethods__}
+    if name.lower() not in models:
+        raise InputError(f"There is no model {name!r}; there are {', '.join(sorted(models))}.")
+    return models[name.lower()]
+
+
+def from_description(description: dict[str, Any]) -> Any:
+    return model_class(description["model"])(**description["settings"])
+
+
+def _described(value: Any) -> Any:
+    return value.describe() if isinstance(value, Settings) else value

@@ -1,0 +1,196 @@
+"""A sparse matrix that is sorted once and multiplied many times."""
+
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch_geometric import EdgeIndex
+from torch_geometric.data import HeteroData
+
+from ebrec_pyg.data import schema
+from ebrec_pyg.errors import InputError
+
+Size: TypeAlias = tuple[int | None, int | None]
+
+
+class Pattern:
+    """Where a matrix's entries are, sorted by row, in 32 bits. Reweighted matrices share one."""
+
+    def __init__(self, row: Tensor, column: Tensor, shape: tuple[int, int]) -> None:
+        if max(*shape, len(row)) >= 2**31:
+            raise InputError(f"A relation holds under 2^31 nodes and pairs; got {shape} and {len(row)}.")
+        self.shape = shape
+        # Messages flow from columns to rows, so PyG's order is (column, row).
+        ends = torch.stack([column.int(), row.int()])
+        self.column, self.row = ends
+        self.edge_index = EdgeIndex(ends, sparse_size=shape[::-1], sort_order="col")
+        starts = torch.arange(shape[0] + 1, dtype=torch.int32, device=row.device)
+        self.row_start = torch.searchsorted(self.row, starts, out_int32=True)
+
+    @cached_property
+    def transposed(self) -> tuple["Pattern", Tensor]:
+        """The pattern of the transpose, and for each of its entries the index here."""
+        order = self.column.argsort(stable=True)
+        pattern = Pattern(self.column[order], self.row[order], self.shape[::-1])
+        return pattern, order.int()
+
+
+class Adjacency:
+    """A sparse matrix with a fast, differentiable `adjacency @ x`.
+
+    The layers take one wherever they take edges. Build it once, outside the training loop: it then keeps
+    its sorted form, its transpose and its normalised forms. Dropping edges only rewrites the weights.
+    """
+
+    def __init__(self, pattern: Pattern, weight: Tensor) -> None:
+        self.pattern, self.weight = pattern, weight
+
+    @classmethod
+    def from_pairs(cls, pairs: Tensor, shape: tuple[int, int], weight: Tensor | None = None) -> "Adjacency":
+        """The matrix with an entry at row `pairs[0]` and column `pairs[1]`. Repeated pairs add up."""
+        if pairs.dim() != 2 or len(pairs) != 2 or pairs.is_floating_point():
+            raise InputError(
+                f"Edges must be integers of shape [2, n]; got {pairs.dtype} {list(pairs.shape)}."
+            )
+        if weight is not None and weight.shape != pairs.shape[1:]:
+            raise InputError(f"Got weights of shape {list(weight.shape)} for {pairs.size(1)} edges.")
+        for positions, count in zip(pairs, shape, strict=True):
+            outside = positions[(positions < 0) | (positions >= count)]
+            if len(outside):
+                raise InputError(f"An edge holds position {int(outside[0])}, out of range for {count} nodes.")
+        order = schema.pair_keys(pairs, shape[1]).argsort(stable=True)
+        weight = torch.ones(len(order), device=pairs.device) if weight is None else weight[order]
+        return cls(Pattern(pairs[0][order], pairs[1][order], shape), weight)
+
+    @classmethod
+    def of(
+        cls, graph: HeteroData, edge_type: schema.EdgeType, device: torch.device | str = "cpu"
+    ) -> "Adjacency":
+        """One relation of a graph. `("user", "interacts", "item")` has a row for each user."""
+        return cls.from_pairs(schema.edges(graph, edge_type).to(device), schema.size(graph, edge_type))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.pattern.shape
+
+    @property
+    def pairs(self) -> Tensor:
+        """`[2, entries]`: the row and column of each weight."""
+        return torch.stack([self.pattern.row, self.pattern.column]).long()
+
+    @cached_property
+    def T(self) -> "Adjacency":
+        pattern, order = self.pattern.transposed
+        return Adjacency(pattern, self.weight.index_select(0, order))
+
+    @cached_property
+    def row_sum(self) -> Tensor:
+        return self.weight.new_zeros(self.shape[0]).index_add_(0, self.pattern.row, self.weight)
+
+    @cached_property
+    def column_sum(self) -> Tensor:
+        return self.weight.new_zeros(self.shape[1]).index_add_(0, self.pattern.column, self.weight)
+
+    @cached_property
+    def row_mean(self) -> "Adjacency":
+        """Each row divided by its sum. Empty rows stay zero."""
+        return self.scaled(_power(self.row_sum, -1).index_select(0, self.pattern.row))
+
+    @cached_property
+    def symmetric(self) -> "Adjacency":
+        """Each entry divided by the square roots of its row's sum and its column's."""
+        by_row = _power(self.row_sum, -0.5).index_select(0, self.pattern.row)
+        return self.scaled(by_row * _power(self.column_sum, -0.5).index_select(0, self.pattern.column))
+
+    def scaled(self, factor: Tensor) -> "Adjacency":
+        """Each entry times its own factor, given in the order of `pairs`."""
+        return Adjacency(self.pattern, self.weight * factor)
+
+    def dropout(self, share: float, generator: torch.Generator | None = None) -> "Adjacency":
+        """Each entry zeroed with probability `share`. The rest are not rescaled: normalising does that."""
+        if share == 0:
+            return self
+        return self.scaled(
+            torch.rand(len(self.weight), generator=generator, device=self.weight.device) >= share
+        )
+
+    def without(self, entries: Tensor | None) -> "Adjacency":
+        """With these entries, indices into `pairs`, zeroed."""
+        return self if entries is None else Adjacency(self.pattern, self.weight.index_fill(0, entries, 0))
+
+    def entries_of(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """For every entry of the given rows: the index of its row in `rows`, and its column."""
+        start = self.pattern.row_start[rows].long()
+        count = self.pattern.row_start[rows + 1] - start
+        owner = torch.repeat_interleave(count)
+        entries = torch.arange(len(owner), device=rows.device) + (start + count - count.cumsum(0))[owner]
+        return owner, self.pattern.column[entries].long()
+
+    def __matmul__(self, x: Tensor) -> Tensor:
+        if x.dim() != 2 or len(x) != self.shape[1]:
+            raise InputError(f"Expected features of shape [{self.shape[1]}, dim]; got {list(x.shape)}.")
+        return _Product.apply(x, self.weight, self)
+
+
+Edges: TypeAlias = Tensor | Adjacency
+
+
+def as_adjacency(edges: Edges, shape: Size, dtype: torch.dtype, weight: Tensor | None = None) -> Adjacency:
+    """From an `Adjacency`, a torch sparse matrix, or `[2, n]` rows and columns as a tensor or `EdgeIndex`.
+
+    A count that `shape` and the edges both leave open is one more than the largest position.
+    """
+    if is_matrix(edges) and weight is not None:
+        raise InputError("A sparse matrix carries its own weights: leave edge_weight out.")
+    if isinstance(edges, Adjacency):
+        return edges if edges.weight.dtype == dtype else Adjacency(edges.pattern, edges.weight.to(dtype))
+    if is_matrix(edges):
+        matrix = edges.to_sparse_coo().coalesce()
+        return Adjacency.from_pairs(
+            matrix.indices(), (edges.size(0), edges.size(1)), matrix.values().to(dtype)
+        )
+    stated = (None, None)
+    if isinstance(edges, EdgeIndex):
+        stated, edges = edges.sparse_size(), edges.as_tensor()
+    rows, columns = (
+        given or known or (int(positions.max()) + 1 if positions.numel() else 0)
+        for given, known, positions in zip(shape, stated, edges, strict=False)
+    )
+    weight = edges.new_ones(edges.size(-1), dtype=dtype) if weight is None else weight.to(dtype)
+    return Adjacency.from_pairs(edges, (rows, columns), weight)
+
+
+def is_matrix(edges: Edges) -> bool:
+    return isinstance(edges, Adjacency) or edges.layout != torch.strided
+
+
+def _power(degree: Tensor, exponent: float) -> Tensor:
+    """Zero where the degree is zero, with a finite gradient."""
+    return torch.where(degree == 0, 1, degree).pow(exponent) * (degree != 0)
+
+
+class _Product(torch.autograd.Function):
+    """A CSR product is a weighted bag of rows, and on a CPU that kernel is 3 to 10 times faster."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, adjacency: Adjacency) -> Tensor:
+        ctx.adjacency = adjacency
+        ctx.save_for_backward(x if weight.requires_grad else None)
+        # Detached inputs select the kernel that keeps nothing for a backward pass of its own.
+        return F.embedding_bag(
+            adjacency.pattern.column,
+            x.detach().contiguous(),
+            adjacency.pattern.row_start,
+            mode="sum",
+            per_sample_weights=weight.detach().to(x.dtype),
+            include_last_offset=True,
+        )
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
+        (x,), pattern = ctx.saved_tensors, ctx.adjacency.pattern
+        grad_x = ctx.adjacency.T @ grad if ctx.needs_input_grad[0] else None
+        grad_weight = (grad[pattern.row] * x[pattern.column]).sum(1) if ctx.needs_input_grad[1] else None
+        return grad_x, grad_weight, None

@@ -1,0 +1,45 @@
+"""The dense steps that most of a training step's time goes to."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+
+def unit(x: Tensor, plus: Tensor | None = None) -> Tensor:
+    """Each row scaled to length 1, and added to `plus` in the same pass. Zero rows stay zero."""
+    return _Unit.apply(x, plus)
+
+
+def dot_products(rows: Tensor, columns: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`rows @ columns.T + bias`.
+
+    On a CPU a 1x1 convolution is the same product through oneDNN, which picks its kernel by instruction
+    set. The BLAS behind `@` goes by vendor, and takes twice as long on AMD's processors.
+    """
+    if not rows.is_cpu or rows.dtype != torch.float32 or len(rows) < 32:
+        return F.linear(rows, columns, bias)
+    pixels = rows.contiguous().view(1, len(rows), 1, -1).permute(0, 3, 1, 2)
+    return F.conv2d(pixels, columns[:, :, None, None], bias).permute(0, 2, 3, 1).reshape(len(rows), -1)
+
+
+class _Unit(torch.autograd.Function):
+    """Autograd's own backward pass for this goes over the table three times as often."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, plus: Tensor | None) -> Tensor:
+        length = torch.linalg.vector_norm(x, dim=1, keepdim=True)
+        scale = torch.where(length > 1e-12, 1 / length, 0)
+        ctx.save_for_backward(x, scale)
+        return x * scale if plus is None else torch.addcmul(plus, x, scale)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor | None]:
+        x, scale = ctx.saved_tensors
+        buffer = grad * x
+        along = buffer.sum(1, keepdim=True) * scale.square()
+        grad_x = torch.addcmul(grad, x, along, value=-1, out=buffer).mul_(scale)
+        return grad_x, grad if ctx.needs_input_grad[1] else None

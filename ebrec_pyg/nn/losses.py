@@ -1,0 +1,118 @@
+"""Ranking and contrastive losses. Each is a mean over the batch."""
+
+import math
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from ebrec_pyg.nn.dense import dot_products, unit
+
+_CPU_BLOCK, _GPU_BLOCK = 2**21, 2**26
+
+
+def bpr_loss(positive: Tensor, negative: Tensor) -> Tensor:
+    """Bayesian personalised ranking, from `[n]` positive scores and `[n]` or `[n, m]` negative ones."""
+    return F.softplus(negative.reshape(len(positive), -1) - positive.reshape(-1, 1)).mean()
+
+
+def softmax_loss(users: Tensor, targets: Tensor, pairs: Tensor) -> Tensor:
+    """The cross-entropy of each pair's target among all targets, with dot products as logits.
+
+    Args:
+        users: `[users, dim]`.
+        targets: `[targets, dim]`.
+        pairs: `[2, n]` positions of a user and a target. A user's normaliser is computed only once.
+    """
+    distinct, counts = pairs[0].unique(return_counts=True)
+    normaliser = mean_logsumexp(users.index_select(0, distinct), targets, counts)
+    return normaliser - _mean_score(users, targets, pairs)
+
+
+def sampled_softmax_loss(
+    users: Tensor,
+    targets: Tensor,
+    pairs: Tensor,
+    samples: int = 2048,
+    generator: torch.Generator | None = None,
+) -> Tensor:
+    """`softmax_loss` at a cost that does not grow with the number of targets.
+
+    Each block of `samples` pairs sums over its own targets exactly, and estimates the rest of the
+    normaliser from `samples` uniform draws.
+    """
+    blocks = pairs[:, pairs[0].argsort(stable=True)].split(samples, dim=1)
+    rows, counts, columns, biases = [], [], [], []
+    for block in blocks:
+        distinct, count = block[0].unique(return_counts=True)
+        own = block[1].unique()
+        drawn = torch.randint(len(targets), (samples,), generator=generator, device=pairs.device)
+        drawn = drawn[~torch.isin(drawn, own)]
+        bias = users.new_zeros(len(own) + len(drawn))
+        bias[len(own) :] = math.log(len(targets) / samples)
+        rows.append(distinct)
+        counts.append(count)
+        columns.append(torch.cat([own, drawn]))
+        biases.append(bias)
+    parts = zip(_gather(users, rows), _gather(targets, columns), counts, biases, strict=True)
+    total = sum(block.size(1) * mean_logsumexp(*part) for block, part in zip(blocks, parts, strict=True))
+    return total / pairs.size(1) - _mean_score(users, targets, pairs)
+
+
+def info_nce_loss(anchors: Tensor, others: Tensor, temperature: float, index: Tensor | None = None) -> Tensor:
+    """The cross-entropy of finding each row of `anchors` among the rows of `others`, by cosine.
+
+    With `index`, this is the loss of `anchors[index]` and `others[index]`, repeats included, computed
+    over the distinct rows.
+    """
+    counts = torch.ones(len(anchors), device=anchors.device)
+    if index is not None:
+        distinct, counts = index.unique(return_counts=True)
+        anchors, others = anchors.index_select(0, distinct), others.index_select(0, distinct)
+    anchors, others, counts = unit(anchors) / temperature, unit(others), counts.to(anchors.dtype)
+    matching = ((anchors * others).sum(1) * counts).sum() / counts.sum()
+    return mean_logsumexp(anchors, others, counts, counts.log()) - matching
+
+
+def mean_logsumexp(queries: Tensor, keys: Tensor, counts: Tensor, bias: Tensor | None = None) -> Tensor:
+    """The mean over queries, weighted by `counts`, of `logsumexp(query @ keys.T + bias)`.
+
+    The matrix of logits never exists whole. `counts` and `bias` are constants.
+    """
+    return _LogSumExp.apply(queries, keys, counts.to(queries.dtype) / counts.sum(), bias)
+
+
+def _mean_score(users: Tensor, targets: Tensor, pairs: Tensor) -> Tensor:
+    return (users.index_select(0, pairs[0]) * targets.index_select(0, pairs[1])).sum() / pairs.size(1)
+
+
+def _gather(table: Tensor, indices: list[Tensor]) -> tuple[Tensor, ...]:
+    """In one lookup, because each lookup's backward pass fills a tensor as large as the table."""
+    return table.index_select(0, torch.cat(indices)).split([len(index) for index in indices])
+
+
+class _LogSumExp(torch.autograd.Function):
+    """The result is one number, so its gradients can be taken while each block is still in the cache."""
+
+    @staticmethod
+    def forward(ctx: Any, queries: Tensor, keys: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        rows = max(64, (_CPU_BLOCK if keys.is_cpu else _GPU_BLOCK) // len(keys))
+        total, grad_queries, grad_keys = keys.new_zeros(()), [], torch.zeros_like(keys)
+        keys_t = keys.T.contiguous()
+        for block, share in zip(queries.split(rows), weight.unsqueeze(1).split(rows), strict=True):
+            logits = dot_products(block, keys, bias)
+            top = logits.amax(1, keepdim=True)
+            softmax = torch.softmax(logits, 1, out=logits)
+            total += (share * (top - softmax.amax(1, keepdim=True).log())).sum()
+            grad_queries.append(dot_products(softmax, keys_t) * share)
+            grad_keys.addmm_(softmax.T, block * share)
+        ctx.save_for_backward(torch.cat(grad_queries), grad_keys)
+        return total
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        grad_queries, grad_keys = ctx.saved_tensors
+        return grad * grad_queries, grad * grad_keys, None, None

@@ -1,0 +1,140 @@
+"""Score a model, or any scoring function, on held-out pairs."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from ebrec_pyg.data import schema
+from ebrec_pyg.data.columns import checked_table
+from ebrec_pyg.data.ids import as_array, few
+from ebrec_pyg.errors import DataWarning, InputError
+from ebrec_pyg.ranking.metrics import METRICS
+from ebrec_pyg.ranking.ranker import Catalogue, Ids, Ranker, Scorer, checked_k
+
+
+class Fitted(Protocol):
+    @property
+    def ranker(self) -> Ranker: ...
+
+
+def evaluate(
+    model: Fitted | Scorer,
+    held_out: pd.DataFrame,
+    k: int | Iterable[int] = 20,
+    *,
+    graph: HeteroData | None = None,
+    allow: Ids | None = None,
+    deny: Ids | None = None,
+    exclude_seen: bool = True,
+    per_user: bool = False,
+) -> Any:
+    """Recall and NDCG at each k, from one ranking of all targets, as `{"recall@20": ..., "ndcg@20": ...}`.
+
+    The mean is over the users who have a held-out pair. A pair that the model cannot recommend, because
+    it never saw the user or the target or was trained on the pair, is a miss, and a warning counts those.
+
+    Args:
+        model: A fitted model, or a function from user positions to `[users, targets]` scores.
+        held_out: Pairs of raw ids, in the columns `user` and `bundle` (or `item`).
+        k: One list length, or several.
+        graph: For a function, the training graph: it gives the ids and the pairs to mask.
+        allow, deny, exclude_seen: As in `recommend`.
+        per_user: Return a frame with a row for each user instead of the means.
+    """
+    cutoffs = [checked_k(one) for one in as_array(k)]
+    if not cutoffs:
+        raise InputError("k is empty: give at least one list length.")
+    ranker = model.ranker if hasattr(model, "ranker") else _ranker_of(model, graph, held_out)
+    pairs = HeldOut(held_out, ranker.catalogue)
+    pairs.warn_of_misses(exclude_seen)
+    values = pairs.metrics(ranker, cutoffs, ranker.catalogue.ruled_out(allow, deny), exclude_seen)
+    return values if per_user else values.mean().to_dict()
+
+
+class HeldOut:
+    """Distinct held-out pairs, looked up once so that they can be scored many times."""
+
+    def __init__(self, frame: pd.DataFrame, catalogue: Catalogue, name: str = "The held-out table") -> None:
+        target = catalogue.target
+        frame = checked_table(frame, name, ("user", target))[["user", target]].drop_duplicates()
+        row, self._ids = pd.factorize(frame["user"], sort=True)
+        users, targets = catalogue.users.positions(self._ids), catalogue.targets.positions(frame[target])
+        known = (users[row] >= 0) & (targets >= 0)
+        if not known.any():
+            raise InputError(
+                f"{name} has no pair whose user and {target} the model knows. Its users are "
+                f"{few(as_array(self._ids))} and its {target}s {few(as_array(frame[target]))}; the model's are "
+                f"{few(catalogue.users.ids)} and {few(catalogue.targets.ids)}."
+            )
+        count = len(catalogue.targets)
+        keys = schema.pair_keys(torch.from_numpy(np.stack([users[row], targets])[:, known]), count)
+        self._name, self._target, self._total, self._unknown = name, target, len(frame), int((~known).sum())
+        self._trained = int(schema.among(schema.pair_keys(catalogue.seen.pairs, count).cpu(), keys).sum())
+        self._keys = keys.sort().values.to(catalogue.device)
+        self._users = torch.from_numpy(users).to(catalogue.device)
+        self._relevant = torch.from_numpy(np.bincount(row)).to(catalogue.device)
+
+    def refuse_training_pairs(self) -> None:
+        """A few can be repeat purchases. Most of them can only be the wrong table."""
+        if self._trained > self._total / 2:
+            raise InputError(
+                f"{self._name} is not held out: {self._trained} of its {self._total} pairs are training pairs. "
+                "Split the data first, and fit on the training part."
+            )
+
+    def warn_of_misses(self, exclude_seen: bool = True) -> None:
+        causes = {
+            f"have a user or {self._target} that the model never saw": self._unknown,
+            "are training pairs": self._trained if exclude_seen else 0,
+        }
+        for cause, count in causes.items():
+            if count:
+                message = f"{self._name}: {count} of {self._total} pairs {cause}, and count as misses."
+                warnings.warn(message, DataWarning, stacklevel=3)
+
+    def metrics(
+        self,
+        ranker: Ranker,
+        cutoffs: Sequence[int],
+        ruled_out: Tensor | None = None,
+        exclude_seen: bool = True,
+    ) -> pd.DataFrame:
+        """A row for each user. A stranger's keys are negative, so they never hit."""
+        _, columns = ranker.top(self._users, max(cutoffs), ruled_out, exclude_seen)
+        keys = self._users.unsqueeze(1) * len(ranker.catalogue.targets) + columns
+        nearest = self._keys[torch.searchsorted(self._keys, keys).clamp_(max=len(self._keys) - 1)]
+        hits = ((nearest == keys) & (columns >= 0)).double()
+        values = {
+            f"{name}@{k}": metric(hits, self._relevant, k).cpu().numpy()
+            for k in cutoffs
+            for name, metric in METRICS.items()
+        }
+        return pd.DataFrame(values, index=self._ids.rename("user"))
+
+
+def _ranker_of(function: Any, graph: HeteroData | None, held_out: pd.DataFrame) -> Ranker:
+    if not callable(function):
+        raise InputError(f"Expected a fitted model or a scoring function, got a {type(function).__name__}.")
+    if graph is None:
+        raise InputError(
+            "A scoring function needs graph=, the training graph, for its ids and pairs to mask."
+        )
+    graph = schema.checked(graph)
+    target = schema.choose_target(graph, schema.target_of(checked_table(held_out, "The held-out table", ())))
+    catalogue = Catalogue.of(graph, target, graph[schema.interacts(target)].edge_index.device)
+
+    def score(users: Tensor) -> Tensor:
+        # A copy, since masking writes to it.
+        scores = torch.as_tensor(function(users)).to(users.device, torch.float32, copy=True)
+        expected = (len(users), len(catalogue.targets))
+        if scores.shape != expected:
+            raise InputError(f"The scoring function must return shape {expected}; got {tuple(scores.shape)}.")
+        return scores.contiguous()
+
+    return Ranker(catalogue, score)

@@ -1,0 +1,133 @@
+"""From a scoring function to each user's list, a block of users at a time."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from ebrec_pyg.data import IdMap, schema
+from ebrec_pyg.data.ids import as_array, few
+from ebrec_pyg.errors import DataWarning, InputError
+from ebrec_pyg.nn import Adjacency
+from ebrec_pyg.ranking.topk import top_k
+
+Scorer: TypeAlias = Callable[[Tensor], Tensor]
+Ids: TypeAlias = Iterable[Any] | int
+Unknown: TypeAlias = Literal["error", "popular"]
+
+# Scores held at once.
+_CPU_BLOCK, _GPU_BLOCK = 2**22, 2**27
+
+
+@dataclass(frozen=True, eq=False)
+class Catalogue:
+    """Who and what there is, and who already has what."""
+
+    target: schema.Target
+    users: IdMap
+    targets: IdMap
+    seen: Adjacency
+
+    @classmethod
+    def of(cls, graph: HeteroData, target: schema.Target, device: torch.device | str = "cpu") -> "Catalogue":
+        seen = Adjacency.of(graph, schema.interacts(target), device)
+        return cls(target, IdMap.of(graph, "user"), IdMap.of(graph, target), seen)
+
+    @property
+    def device(self) -> torch.device:
+        return self.seen.weight.device
+
+    def ruled_out(self, allow: Ids | None, deny: Ids | None) -> Tensor:
+        """The positions of the targets that are denied, or missing from an allow list."""
+        allowed = np.full(len(self.targets), allow is None)
+        for name, ids in (("allow", allow), ("deny", deny)):
+            if ids is not None:
+                wanted = as_array(ids)
+                positions = self.targets.positions(wanted)
+                allowed[positions[positions >= 0]] = name == "allow"
+                if (positions < 0).any():
+                    message = (
+                        f"{name} names {self.target}s that the model never saw: {few(wanted[positions < 0])}."
+                    )
+                    warnings.warn(message, DataWarning, stacklevel=4)
+        return torch.from_numpy(np.flatnonzero(~allowed)).to(self.device)
+
+
+@dataclass(frozen=True, eq=False)
+class Ranker:
+    """Ranks a catalogue by `score`, which gives a new float32 `[users, targets]` tensor for user positions."""
+
+    catalogue: Catalogue
+    score: Scorer
+
+    def top(
+        self, users: Tensor, k: int, ruled_out: Tensor | None = None, exclude_seen: bool = True
+    ) -> tuple[Tensor, Tensor]:
+        """As `top_k`, for user positions. A stranger, at position -1, is scored by popularity."""
+        seen = self.catalogue.seen
+        count = seen.shape[1]
+        rows = max(32, (_CPU_BLOCK if users.is_cpu else _GPU_BLOCK) // count)
+        values = torch.empty(len(users), min(k, count), dtype=torch.float32, device=users.device)
+        columns = torch.empty_like(values, dtype=torch.long)
+        for start in range(0, len(users), rows):
+            block = users[start : start + rows]
+            with torch.no_grad():
+                scores = self.score(block.clamp(min=0))
+            if exclude_seen:
+                scores[seen.entries_of(block.clamp(min=0))] = -torch.inf
+            if (block < 0).any():
+                scores[block < 0] = seen.column_sum.float()
+            if ruled_out is not None:
+                scores.index_fill_(1, ruled_out, -torch.inf)
+            values[start : start + rows], columns[start : start + rows] = top_k(scores, k)
+        return values, columns
+
+    def recommend(
+        self,
+        users: Ids | None,
+        k: int,
+        allow: Ids | None,
+        deny: Ids | None,
+        exclude_seen: bool,
+        unknown: Unknown,
+    ) -> pd.DataFrame:
+        """See `Recommender.recommend`."""
+        catalogue, k = self.catalogue, checked_k(k)
+        if unknown not in ("error", "popular"):
+            raise InputError(f"unknown must be 'error' or 'popular'; got {unknown!r}.")
+        ids = catalogue.users.ids if users is None else pd.unique(as_array(users))
+        positions = np.arange(len(ids)) if users is None else catalogue.users.positions(ids)
+        if (positions >= 0).all():
+            ids = catalogue.users.ids[positions]
+        elif unknown == "error":
+            raise InputError(
+                f"Unknown user: {few(ids[positions < 0])}. The model was fitted without them; "
+                f"unknown='popular' (--unknown popular) gives them the most popular {catalogue.target}s."
+            )
+        ruled_out = catalogue.ruled_out(allow, deny)
+        values, columns = self.top(
+            torch.from_numpy(positions).to(catalogue.device), k, ruled_out, exclude_seen
+        )
+        scores, targets = values.cpu().numpy(), columns.cpu().numpy()
+        row, place = np.nonzero(targets >= 0)
+        return pd.DataFrame(
+            {
+                "user": pd.Index(ids).infer_objects()[row],
+                catalogue.target: catalogue.targets.ids[targets[row, place]],
+                "score": scores[row, place],
+                "rank": place + 1,
+            }
+        )
+
+
+def checked_k(k: Any) -> int:
+    if isinstance(k, bool) or not isinstance(k, Integral) or int(k) < 1:
+        raise InputError(f"k must be a whole number of at least 1; got {k!r}.")
+    return int(k)

@@ -1,0 +1,127 @@
+"""Adam, averaged weights and early stopping, for every model."""
+
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import pandas as pd
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from ebrec_pyg.errors import DivergenceError
+from ebrec_pyg.training.sampling import Batch
+
+CRITERION = "ndcg@20"
+
+
+class Trainable(torch.nn.Module, ABC):
+    @abstractmethod
+    def forward(self) -> tuple[Tensor, Tensor]:
+        """The vectors of all users and all targets, whose dot products are the scores."""
+
+    @abstractmethod
+    def loss(self, batch: Batch) -> Tensor: ...
+
+    def start_epoch(self) -> None:
+        """Redraw what stays fixed for an epoch, such as dropped edges."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    lr: float
+    weight_decay: float = 0
+    averaging: float = 0
+    patience: int | None = None
+
+
+def train(
+    network: Trainable,
+    batches: Iterable[Batch],
+    schedule: Schedule,
+    validate: Callable[[Tensor, Tensor], dict[str, float]] | None = None,
+    progress: str | None = None,
+) -> pd.DataFrame:
+    """Train, leave the network with its best weights, and return a row for each epoch.
+
+    Args:
+        network: Changed in place.
+        batches: Iterated once an epoch.
+        schedule: With `averaging`, the weights that are validated and kept are an exponential average.
+        validate: From user and target vectors to metrics. Without it, the last epoch is the best.
+        progress: The label of a progress bar on stderr, if one is wanted.
+    """
+    optimizer = torch.optim.Adam(
+        network.parameters(), schedule.lr, weight_decay=schedule.weight_decay, fused=True
+    )
+    average = _Average(network, schedule.averaging)
+    history, best_weights, best_score, improved_at = [], average.weights, -math.inf, 0
+    with tqdm(range(1, schedule.epochs + 1), progress, unit="epoch", disable=progress is None) as epochs:
+        for epoch in epochs:
+            started = time.perf_counter()
+            loss = _run_epoch(network, batches, optimizer, average)
+            if not math.isfinite(loss):
+                raise _diverged(f"the loss is {loss}", epoch, schedule)
+            trained = time.perf_counter()
+            row = {"epoch": epoch, "loss": loss, "seconds": trained - started}
+            history.append(row)
+            if validate is not None or epoch == schedule.epochs:
+                with torch.no_grad():
+                    vectors = torch.func.functional_call(network, average.weights)
+                if not torch.isfinite(vectors[0].norm() * vectors[1].norm()):
+                    raise _diverged("the scores are not finite", epoch, schedule)
+            if validate is not None:
+                row |= validate(*vectors) | {"valid_seconds": time.perf_counter() - trained}
+                # On small data equal scores are common, and the longer-trained weights are the safer ones.
+                if row[CRITERION] >= best_score:
+                    best_weights = {name: weight.clone() for name, weight in average.weights.items()}
+                if row[CRITERION] > best_score:
+                    best_score, improved_at = row[CRITERION], epoch
+            epochs.set_postfix(
+                {name: row[name] for name in ("loss", CRITERION) if name in row}, refresh=False
+            )
+            if validate is not None and epoch - improved_at == schedule.patience:
+                break
+    network.load_state_dict(best_weights, strict=False)
+    return pd.DataFrame(history)
+
+
+class _Average:
+    """An exponential average of the weights over steps. With a decay of 0 it is the weights themselves."""
+
+    def __init__(self, network: Trainable, decay: float) -> None:
+        self._live = {name: weight.detach() for name, weight in network.named_parameters()}
+        self.weights = {name: weight.clone() for name, weight in self._live.items()} if decay else self._live
+        self._decay, self._steps = decay, 0
+
+    def update(self) -> None:
+        if self._decay:
+            self._steps += 1
+            rate = (1 - self._decay) / (1 - self._decay**self._steps)  # The random start gets no share.
+            for name, weight in self.weights.items():
+                weight.lerp_(self._live[name], rate)
+
+
+def _run_epoch(
+    network: Trainable, batches: Iterable[Batch], optimizer: torch.optim.Optimizer, average: _Average
+) -> float:
+    network.start_epoch()
+    losses = []
+    for batch in batches:
+        optimizer.zero_grad()
+        with torch.enable_grad():
+            loss = network.loss(batch)
+            loss.backward()
+        optimizer.step()
+        average.update()
+        losses.append(loss.detach())
+    return torch.stack(losses).mean().item()
+
+
+def _diverged(symptom: str, epoch: int, schedule: Schedule) -> DivergenceError:
+    return DivergenceError(
+        f"Training diverged in epoch {epoch}: {symptom}. Try a lower lr than {schedule.lr}."
+    )

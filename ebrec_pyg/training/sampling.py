@@ -1,0 +1,79 @@
+"""Batches of training pairs, and negatives for them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ebrec_pyg.data.schema import pair_keys
+from ebrec_pyg.errors import InputError
+
+
+class NegativeSampler:
+    """Draws uniformly from the targets that a user does not have, in one pass with no retries.
+
+    Args:
+        pairs: `[2, n]` positions of users and the targets that they have.
+        size: The numbers of users and targets.
+    """
+
+    def __init__(self, pairs: Tensor, size: tuple[int, int]) -> None:
+        num_users, self._num_targets = size
+        keys = pair_keys(pairs, self._num_targets).unique()
+        users = keys // self._num_targets
+        degree = users.bincount(minlength=num_users)
+        self._start = degree.cumsum(0) - degree
+        self.available = self._num_targets - degree
+        # Each positive, keyed by its user and by how many of that user's negatives come before it.
+        self._gaps = keys - (torch.arange(len(keys), device=keys.device) - self._start[users])
+
+    def sample(self, users: Tensor, count: int = 1, generator: torch.Generator | None = None) -> Tensor:
+        """`[len(users), count]` negatives, with replacement. `available[user]` must not be zero."""
+        users = users.long().unsqueeze(1)
+        available = self.available[users]
+        if not available.all():
+            raise InputError(f"User {int(users[available == 0][0])} has every target, so no negative exists.")
+        nth = torch.randint(2**62, (len(users), count), generator=generator, device=users.device) % available
+        positives_before = torch.searchsorted(self._gaps, users * self._num_targets + nth, right=True)
+        return nth + positives_before - self._start[users]
+
+
+class Batch(NamedTuple):
+    entries: Tensor
+    """`[n]`: where the pairs stand among all training pairs."""
+    pairs: Tensor
+    """`[2, n]`: users and their targets."""
+    negatives: Tensor
+    """`[n, m]`: targets that the users do not have."""
+
+
+class Batches:
+    """Each pass is an epoch: every pair once, in a new order, with new negatives."""
+
+    def __init__(
+        self,
+        pairs: Tensor,
+        size: tuple[int, int],
+        batch_size: int,
+        negatives: int,
+        generator: torch.Generator,
+    ) -> None:
+        self._pairs, self._negatives, self._generator = pairs, negatives, generator
+        self._sampler = NegativeSampler(pairs, size)
+        # A user who has everything prefers nothing to anything else.
+        self._entries = self._sampler.available[pairs[0]].nonzero().squeeze(1)
+        if not len(self._entries):
+            raise InputError("Every user already has everything, so there is no preference to learn.")
+        self._steps = -(-len(self._entries) // batch_size)
+
+    def __iter__(self) -> Iterator[Batch]:
+        order = torch.randperm(len(self._entries), generator=self._generator, device=self._pairs.device)
+        entries = self._entries[order]
+        pairs = self._pairs[:, entries]
+        negatives = self._sampler.sample(pairs[0], self._negatives, self._generator)
+        # Equal batches: a last one of a few pairs would take a full step on a noisy gradient.
+        steps = self._steps
+        return map(
+            Batch, entries.tensor_split(steps), pairs.tensor_split(steps, 1), negatives.tensor_split(steps)
+        )
