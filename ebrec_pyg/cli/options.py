@@ -18,7 +18,7 @@ def _assignments(context: click.Context, option: click.Parameter, values: Iterab
     return dict(value.rsplit("=", 1) for value in values)
 
 
-def _cutoffs(context: click.Context, option: click.Parameter, values: Iterable[str]) -> list[int]:
+def _cutoffs(context: click.Context, option: click.Parameter, values: Iterable[Any]) -> list[int]:
     return [click.IntRange(min=1).convert(k, option, context) for value in values for k in value.split(",")]
 
 

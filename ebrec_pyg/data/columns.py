@@ -116,7 +116,10 @@ def _dates(frame: pd.DataFrame, table: str, text: pd.Series) -> pd.Series:
     iso = parse("ISO8601")
     if not unread(iso).any():
         return iso
-    samples = text.dropna().drop_duplicates().head(100)
+    # pandas recognises a 12-hour clock only in the morning.
+    samples = (
+        text.dropna().drop_duplicates().head(100).str.replace(r"\d+(:[\d:]+ ?)[AP]M", r"01\1AM", regex=True)
+    )
     with warnings.catch_warnings(action="ignore"):  # pandas warns when a sample contradicts `dayfirst`.
         spellings = {
             guess_datetime_format(sample, dayfirst=day) for sample in samples for day in (False, True)

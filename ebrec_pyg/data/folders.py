@@ -113,7 +113,8 @@ def _read_train(folder: Path, columns: Columns, held_out: list[pd.DataFrame]) ->
     paths = {name: path for name in schema.TABLES if (path := _find_table(folder, name))}
     if not paths:
         raise InputError(
-            f"{folder} holds no table. Name the files {', '.join(schema.TABLES)}, ending in {', '.join(SUFFIXES)}."
+            f"{folder} holds no table. Name the files {', '.join(schema.TABLES)}, "
+            f"ending in {', '.join(SUFFIXES)}."
         )
     tables = {name: read_rows(path, renames(columns, name)) for name, path in paths.items()}
     return build_graph(tables, [frame[["user", schema.target_of(frame)]] for frame in held_out])

@@ -12,6 +12,8 @@ from torch_geometric.data import HeteroData
 
 from ebrec_pyg.errors import InputError
 
+_FLOATS = ("floating", "mixed-integer-float")
+
 
 class IdMap:
     """The ids of one node type, all integers or all text. `ids[position]` is a node's raw id."""
@@ -42,7 +44,7 @@ class IdMap:
         `7` and `"7"` find each other, because files and command lines spell every id as text.
         """
         wanted = as_array(ids)
-        if wanted.dtype.kind == "f":
+        if infer_dtype(wanted, skipna=False) in _FLOATS:
             wanted = as_ids(wanted, "ids")
         if wanted.dtype == self.ids.dtype == np.int64:
             return self._index.get_indexer(wanted)
@@ -76,14 +78,15 @@ def as_ids(values: Iterable[Any], where: str) -> np.ndarray:
         return array.astype(object)
     if kind == "integer":
         return array.astype(np.int64) if array.dtype.kind == "i" else _integers(array)
-    if kind in ("floating", "mixed-integer-float"):
-        floats = array.astype(array.dtype if array.dtype.kind == "f" else float)
+    if kind in _FLOATS:
+        # Above 2^53 a float no longer tells neighbouring integers apart, so the id may already be lost.
+        floats = array if array.dtype.kind == "f" else array.astype(float)
         inexact = (floats != np.floor(floats)) | (np.abs(floats) >= 2.0 ** (np.finfo(floats.dtype).nmant + 1))
-        if not inexact.any():
-            return floats.astype(np.int64)
-        raise InputError(
-            f"{where}: {few(floats[inexact])} cannot be ids. Read ids as integers or text, not floats."
-        )
+        if inexact.any():
+            raise InputError(
+                f"{where}: {few(floats[inexact])} cannot be ids. Use integers or text, not floats."
+            )
+        return floats.astype(np.int64)
     types = " and ".join(sorted({type(value).__name__ for value in array}))
     raise InputError(
         f"{where}: ids must be all integers or all text, not {types}. Convert them with astype(str)."
@@ -96,7 +99,7 @@ def are_text(ids: np.ndarray) -> bool:
 
 def few(ids: np.ndarray) -> str:
     """The first few ids, for a message."""
-    distinct = pd.unique(ids).tolist()
+    distinct = pd.Index(pd.unique(ids)).infer_objects().tolist()
     shown = ", ".join(map(repr, distinct[:3]))
     return f"{shown} and {len(distinct) - 3} more" if len(distinct) > 3 else shown
 

@@ -35,7 +35,7 @@ def saw(target: str) -> EdgeType:
 
 def has_edges(graph: HeteroData, edge_type: EdgeType) -> bool:
     # Indexing a missing edge type would create it.
-    return edge_type in graph.edge_types and graph[edge_type].num_edges > 0
+    return edge_type in graph.edge_types and graph[edge_type].get("edge_index", torch.empty(0)).numel() > 0
 
 
 def edges(graph: HeteroData, edge_type: EdgeType) -> Tensor:
@@ -114,5 +114,5 @@ def _check_positions(graph: HeteroData, node_type: str, positions: Tensor, edge_
     outside = positions[(positions < 0) | (positions >= count)]
     if len(outside):
         raise InputError(
-            f"{edge_type} holds {node_type} position {int(outside[0])}, out of range for {count} {node_type}s."
+            f"{edge_type} has position {int(outside[0])}, out of range for {count} {node_type}s."
         )

@@ -64,14 +64,14 @@ def synthetic(
     activity, size = random.lognormal(0, skew.user, users), random.lognormal(0, skew.bundle_size, bundles)
     item_fame, bundle_fame = random.lognormal(0, skew.item, items), random.lognormal(0, skew.bundle, bundles)
 
-    for table, count, usual, row_weight, column_weight in (
+    for table, wanted, usual, row_weight, column_weight in (
         ("user_bundle", user_bundle, 10, activity, bundle_fame),
         ("user_item", user_item, 20, activity, item_fame),
         ("bundle_item", bundle_item, 12, size, item_fame),
     ):
         edge_type = schema.PAIR_TABLES[table]
         rows, columns = schema.size(graph, edge_type)
-        count = rows * min(usual, max(1, columns // 4)) if count is None else count
+        count = rows * min(usual, max(1, columns // 4)) if wanted is None else wanted
         if not 1 <= count <= rows * columns:
             raise InputError(f"{table} must be between 1 and {rows * columns} pairs; got {count}.")
         row_tastes, column_taste = graph[edge_type[0]].taste, graph[edge_type[2]].taste[:, 0]

@@ -16,9 +16,9 @@ from ebrec_pyg.nn import Adjacency, BundleUserItemPool
 from ebrec_pyg.transforms import PseudoItems
 
 
-def _published(*recipe: Any, pseudo_items: int = 30, path_divisor: int = 1, **rest: Any) -> dict[str, Any]:
-    enhancement = {"pseudo_items": pseudo_items, "path_divisor": path_divisor, "generator": LightGCL()}
-    return authors_training(*recipe, batch_size=4096, **enhancement, **rest)
+def _published(dropout: Any, weight_decay: float, contrast: Any, **rest: Any) -> dict[str, Any]:
+    usual = {"batch_size": 4096, "pseudo_items": 30, "path_divisor": 1, "generator": LightGCL()}
+    return authors_training(dropout, weight_decay, contrast) | usual | rest
 
 
 class EBRec(CrossCBR):

@@ -7,18 +7,19 @@ from ebrec_pyg.models.embedding import EmbeddingModel
 from ebrec_pyg.models.lightgcn import LightGCNNetwork, total
 from ebrec_pyg.models.network import Network
 from ebrec_pyg.nn import Adjacency, mean_logsumexp
+from ebrec_pyg.nn.losses import sample_keys
 from ebrec_pyg.training import Batch
 
-# Each anchor is compared with every node of its type. A batch is in random order, so its first rows are
-# a fair sample of it.
-_ANCHOR_PAIRS = 4096
+# The contrast is the costly term. A batch is in random order, so its first rows are a fair sample of it.
+_ANCHOR_PAIRS, _SAMPLED_NODES = 1024, 2048
 
 
 class LightGCL(EmbeddingModel):
     """LightGCL (Cai et al. 2023, https://arxiv.org/abs/2302.08191): LightGCN against a low-rank view.
 
     This follows the authors' current code, without its optional edge dropout: hops are summed, and the
-    contrast uses raw dot products against all nodes.
+    contrast uses raw dot products against all nodes. It departs in anchoring on at most 1,024 pairs a
+    step, and in sampling the nodes where there are more than `softmax_limit`.
 
     Args:
         layers: Hops over the interactions.
@@ -61,7 +62,11 @@ class LightGCLNetwork(LightGCNNetwork):
         distinct, counts = nodes.unique(return_counts=True)
         anchors = smooth.index_select(0, distinct) / self.settings.temperature
         matching = (anchors * main.index_select(0, distinct)).sum(1).clamp(-5, 5)
-        return mean_logsumexp(anchors, main, counts) - (matching * counts).sum() / len(nodes)
+        bias = None
+        if len(main) > self.settings.softmax_limit:
+            keys, bias = sample_keys(distinct, len(main), _SAMPLED_NODES, self.random)
+            main = main.index_select(0, keys)
+        return mean_logsumexp(anchors, main, counts, bias) - (matching * counts).sum() / len(nodes)
 
 
 def low_rank(matrix: Adjacency, rank: int, random: torch.Generator) -> tuple[Tensor, Tensor]:

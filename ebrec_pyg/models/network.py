@@ -38,7 +38,8 @@ class Network(Trainable):
         return self.users, self.targets
 
     def loss(self, batch: Batch) -> Tensor:
-        return self.ranking_loss(*self(), batch)
+        users, targets = self()
+        return self.ranking_loss(users, targets, batch)
 
     def ranking_loss(self, users: Tensor, targets: Tensor, batch: Batch) -> Tensor:
         if self.settings.loss == "bpr":

@@ -151,15 +151,14 @@ def as_adjacency(edges: Edges, shape: Size, dtype: torch.dtype, weight: Tensor |
         return Adjacency.from_pairs(
             matrix.indices(), (edges.size(0), edges.size(1)), matrix.values().to(dtype)
         )
-    stated = (None, None)
-    if isinstance(edges, EdgeIndex):
-        stated, edges = edges.sparse_size(), edges.as_tensor()
+    stated = edges.sparse_size() if isinstance(edges, EdgeIndex) else (None, None)
+    pairs: Tensor = edges.as_tensor() if isinstance(edges, EdgeIndex) else edges
     rows, columns = (
         given or known or (int(positions.max()) + 1 if positions.numel() else 0)
-        for given, known, positions in zip(shape, stated, edges, strict=False)
+        for given, known, positions in zip(shape, stated, pairs, strict=False)
     )
-    weight = edges.new_ones(edges.size(-1), dtype=dtype) if weight is None else weight.to(dtype)
-    return Adjacency.from_pairs(edges, (rows, columns), weight)
+    weight = pairs.new_ones(pairs.size(-1), dtype=dtype) if weight is None else weight.to(dtype)
+    return Adjacency.from_pairs(pairs, (rows, columns), weight)
 
 
 def is_matrix(edges: Edges) -> bool:

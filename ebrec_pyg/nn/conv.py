@@ -29,6 +29,10 @@ class SparseConv(MessagePassing):
     def message(self, x_j: Tensor, edge_weight: Tensor) -> Tensor:
         return edge_weight.view(-1, 1) * x_j
 
+    def aggregate(self, inputs: Tensor, index: Tensor, dim_size: int | None = None) -> Tensor:
+        # With a 32-bit index, the backward pass of torch's scatter_add gives wrong gradients.
+        return super().aggregate(inputs, index.long(), dim_size=dim_size)
+
     def message_and_aggregate(
         self, edge_index: Tensor, x: tuple[Tensor, None], adjacency: Adjacency
     ) -> Tensor:
@@ -43,7 +47,7 @@ class LightGCNConv(SparseConv):
     On an undirected graph it equals PyG's `LGConv`. A node with no incoming edge gets zeros.
     """
 
-    def forward(  # type: ignore[override]
+    def forward(
         self,
         x: Tensor | tuple[Tensor, Tensor],
         edge_index: Edges,

@@ -47,14 +47,10 @@ def sampled_softmax_loss(
     rows, counts, columns, biases = [], [], [], []
     for block in blocks:
         distinct, count = block[0].unique(return_counts=True)
-        own = block[1].unique()
-        drawn = torch.randint(len(targets), (samples,), generator=generator, device=pairs.device)
-        drawn = drawn[~torch.isin(drawn, own)]
-        bias = users.new_zeros(len(own) + len(drawn))
-        bias[len(own) :] = math.log(len(targets) / samples)
+        candidates, bias = sample_keys(block[1].unique(), len(targets), samples, generator)
         rows.append(distinct)
         counts.append(count)
-        columns.append(torch.cat([own, drawn]))
+        columns.append(candidates)
         biases.append(bias)
     parts = zip(_gather(users, rows), _gather(targets, columns), counts, biases, strict=True)
     total = sum(block.size(1) * mean_logsumexp(*part) for block, part in zip(blocks, parts, strict=True))
@@ -81,7 +77,19 @@ def mean_logsumexp(queries: Tensor, keys: Tensor, counts: Tensor, bias: Tensor |
 
     The matrix of logits never exists whole. `counts` and `bias` are constants.
     """
+    bias = None if bias is None else bias.to(queries.dtype)
     return _LogSumExp.apply(queries, keys, counts.to(queries.dtype) / counts.sum(), bias)
+
+
+def sample_keys(
+    own: Tensor, total: int, samples: int, generator: torch.Generator | None
+) -> tuple[Tensor, Tensor]:
+    """The distinct positions `own` and uniform draws, with the biases that make them stand for all keys."""
+    drawn = torch.randint(total, (samples,), generator=generator, device=own.device)
+    keys = torch.cat([own, drawn[~torch.isin(drawn, own)]])
+    bias = torch.zeros(len(keys), device=own.device)
+    bias[len(own) :] = math.log(total / samples)
+    return keys, bias
 
 
 def _mean_score(users: Tensor, targets: Tensor, pairs: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ class BundleItemPool(SparseConv):
     """
 
     def forward(self, x: Tensor, bundle_item: Edges, num_bundles: int | None = None) -> Tensor:
-        """From `[items, dim]` to `[bundles, dim]`. A plain tensor needs `num_bundles` if the last are empty."""
+        """From `[items, dim]` to `[bundles, dim]`. Give `num_bundles` if the last could be empty."""
         return self.weighted_sum(x, as_adjacency(bundle_item, (num_bundles, len(x)), x.dtype).row_mean)
 
 

@@ -69,8 +69,8 @@ class HeldOut:
         if not known.any():
             raise InputError(
                 f"{name} has no pair whose user and {target} the model knows. Its users are "
-                f"{few(as_array(self._ids))} and its {target}s {few(as_array(frame[target]))}; the model's are "
-                f"{few(catalogue.users.ids)} and {few(catalogue.targets.ids)}."
+                f"{few(as_array(self._ids))} and its {target}s {few(as_array(frame[target]))}; "
+                f"the model's are {few(catalogue.users.ids)} and {few(catalogue.targets.ids)}."
             )
         count = len(catalogue.targets)
         keys = schema.pair_keys(torch.from_numpy(np.stack([users[row], targets])[:, known]), count)
@@ -84,8 +84,8 @@ class HeldOut:
         """A few can be repeat purchases. Most of them can only be the wrong table."""
         if self._trained > self._total / 2:
             raise InputError(
-                f"{self._name} is not held out: {self._trained} of its {self._total} pairs are training pairs. "
-                "Split the data first, and fit on the training part."
+                f"{self._name} is not held out: {self._trained} of its {self._total} pairs "
+                "are training pairs. Split the data first, and fit on the training part."
             )
 
     def warn_of_misses(self, exclude_seen: bool = True) -> None:

@@ -53,9 +53,7 @@ class Catalogue:
                 positions = self.targets.positions(wanted)
                 allowed[positions[positions >= 0]] = name == "allow"
                 if (positions < 0).any():
-                    message = (
-                        f"{name} names {self.target}s that the model never saw: {few(wanted[positions < 0])}."
-                    )
+                    message = f"{name} names unknown {self.target}s: {few(wanted[positions < 0])}."
                     warnings.warn(message, DataWarning, stacklevel=4)
         return torch.from_numpy(np.flatnonzero(~allowed)).to(self.device)
 

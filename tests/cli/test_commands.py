@@ -1,0 +1,92 @@
+import io
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import ebrec_pyg as eb
+from ebrec_pyg.cli import main
+from ebrec_pyg.data import to_frames
+
+
+@pytest.fixture
+def ebrec(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, succeeds=True):
+        result = CliRunner().invoke(main, line.split(), catch_exceptions=False)
+        assert (result.exit_code == 0) == succeeds, result.output
+        return result.stdout if succeeds else result.stderr
+
+    return run
+
+
+def test_split_fit_evaluate_recommend_match_python(ebrec, planted, tmp_path):
+    for name, frame in to_frames(planted.train).items():
+        frame.rename(columns={"user": "Customer"}).to_csv(tmp_path / f"{name}.csv", index=False)
+    ebrec("split . --out parts --column customer=user")
+    assert ebrec("fit parts --out m --epochs 2 --set generator=popularity --set patience=none --seed 3") == ""
+
+    split = eb.read_split("parts")
+    model = eb.EBRec(epochs=2, generator=eb.Popularity()).fit(split.train, split.valid, seed=3)
+    for test in ("parts", "parts/test.csv"):
+        assert json.loads(ebrec(f"evaluate m {test} --k 5,20")) == eb.evaluate(model, split.test, [5, 20])
+    printed = pd.read_csv(io.StringIO(ebrec("recommend m --k 3")), dtype={"user": str, "bundle": str})
+    pd.testing.assert_frame_equal(printed, model.recommend(k=3), check_dtype=False)
+    ebrec("recommend m --k 3 --out lists.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet("lists.parquet"), model.recommend(k=3))
+
+    ebrec("split parts --out again --format parquet")
+    assert len(eb.read_split("again").test) == len(split.test)
+
+
+def test_filters_take_ids_and_files(ebrec, folder, tmp_path):
+    ebrec("fit tables --model popularity --out m")
+    (tmp_path / "stock.csv").write_text("bundle\nbop\nska\npunk\n")
+    lines = ebrec("recommend m --user ann --user zed --allow stock.csv --deny punk --unknown popular").split()
+    assert lines == ["user,bundle,score,rank", "ann,ska,1.0,1", "zed,bop,3.0,1", "zed,ska,1.0,2"]
+    assert ebrec("recommend m --user ann --k 1 --include-seen").split()[1] == "ann,bop,3.0,1"
+    assert ebrec("recommend m --user =A1 --k 1 --unknown popular").split()[1].startswith("'=A1,")
+    assert ebrec("recommend m --user =A1 --k 1 --unknown popular --no-escape").split()[1].startswith("=A1,")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit nowhere --out new", "nowhere does not exist"),
+        ("fit tables --out new --model oracle", "no model 'oracle'"),
+        ("fit tables --out new --set dim=wide", "dim='wide'"),
+        ("fit tables --out new --model mfbpr --set lr=1e30", "diverged"),
+        ("fit tables --out tables", "Not overwriting tables"),
+        ("split tables --out m", "already exists"),
+        ("recommend m --user zed --out new.csv", "Unknown user: 'zed'"),
+        ("recommend m --out new.xlsx", "must end in"),
+        ("recommend m --allow tables/user_item.csv", "no 'bundle' column"),
+        ("recommend tables", "not a saved model"),
+        ("evaluate m tables", "no test part"),
+        ("evaluate m tables/user_bundle.csv", "are training pairs"),
+        ("evaluate m tables/user_item.csv", "no 'bundle' column"),
+        ("evaluate m tables --k ten", "not a valid integer"),
+    ],
+)
+def test_errors_name_the_cause_and_write_nothing(ebrec, folder, tmp_path, line, message):
+    ebrec("fit tables --model popularity --out m")
+    before = set(tmp_path.rglob("*"))
+    assert message in ebrec(line, succeeds=False)
+    assert set(tmp_path.rglob("*")) == before
+
+
+def test_the_demo_beats_popularity(ebrec):
+    ndcg = {line.split()[0]: line.split()[-1] for line in ebrec("demo").splitlines() if line}
+    assert float(ndcg["EBRec"]) > 2 * float(ndcg["Popularity"])
+
+
+def test_help_needs_no_torch():
+    command = [sys.executable, "-X", "importtime", "-m", "ebrec_pyg", "fit", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "ebrec fit tables/" in result.stdout
+    assert "torch" not in result.stderr
+    assert "pandas" not in result.stderr

@@ -1,0 +1,88 @@
+import pytest
+
+import ebrec_pyg as eb
+from ebrec_pyg.data import to_frames, write_split
+from ebrec_pyg.data.schema import USER_BUNDLE
+
+
+def as_lists(graph):
+    return {name: frame.to_dict("list") for name, frame in to_frames(graph).items()}
+
+
+@pytest.fixture
+def layout(tmp_path):
+    files = {
+        "OTHER_data_size.txt": "3\t4\t2",
+        "user_item.txt": "0\t1\r\n0\t1\r\n",
+        "bundle_item.txt": "\ufeff3\t0\n\n",
+        "user_bundle_train.txt": "1\t2\n0\t0",
+        "user_bundle_valid.txt": "0\t1\n",
+        "user_bundle_test.txt": "1\t3\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_bytes(text.encode())
+    return tmp_path
+
+
+def test_a_folder_gives_the_graph_of_its_frames(folder, tables):
+    assert as_lists(eb.read_graph(folder)) == as_lists(eb.from_frames(**tables))
+
+
+def test_a_missing_id_is_named_by_file_and_line(folder):
+    (folder / "user_item.csv").write_text("Plays\nuser,item\nann,sax\n\nbo,\n")
+    with pytest.raises(eb.InputError, match=r"user_item.csv, line 5: the item id is missing"):
+        eb.read_graph(folder)
+
+
+def test_refuses_folders_it_cannot_read(folder, tmp_path):
+    with pytest.raises(eb.InputError, match="holds no table"):
+        eb.read_graph(tmp_path)
+    with pytest.raises(eb.InputError, match="no valid or test part"):
+        eb.read_split(folder)
+    (folder / "user_item.tsv").touch()
+    with pytest.raises(eb.InputError, match="keep one user_item table"):
+        eb.read_graph(folder)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+def test_a_written_split_reads_back(tables, tmp_path, suffix):
+    tables["user_bundle"]["time"] = [5, 1, None, 2, 7, 3, 4]
+    split = eb.random_split(eb.from_frames(**tables))
+    write_split(split, tmp_path / "split", suffix)
+    back = eb.read_split(tmp_path / "split")
+    for part in ("train", "train_valid"):
+        assert str(as_lists(getattr(back, part))) == str(as_lists(getattr(split, part)))
+    assert back.test["bundle"].tolist() == split.test["bundle"].tolist()
+    with pytest.raises(eb.InputError, match="already exists"):
+        write_split(split, tmp_path / "split")
+
+
+def test_reads_crosscbr_layout_as_copies_in_the_wild_have_it(layout):
+    split = eb.read_split(layout)
+    assert [split.train[kind].num_nodes for kind in ("user", "bundle", "item")] == [3, 4, 2]
+    assert as_lists(split.train) == {
+        "user_bundle": {"user": [0, 1], "bundle": [0, 2]},
+        "user_item": {"user": [0], "item": [1]},
+        "bundle_item": {"bundle": [3], "item": [0]},
+    }
+    assert split.test.to_dict("list") == {"user": [1], "bundle": [3]}
+    assert split.train_valid[USER_BUNDLE].edge_index.tolist() == [[0, 0, 1], [0, 1, 2]]
+    assert as_lists(eb.read_graph(layout)) == as_lists(split.train)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("user_item.txt", "0\t1\n0\t2\n", "line 2: item '2' is out of range"),
+        ("user_bundle_test.txt", "-1\t1\n", "line 1: user '-1' is out of range"),
+        ("user_item.txt", "0\t1\n\nx\t1\n", "line 3: user 'x' is not a position"),
+        ("user_item.txt", "0\t1\n1\n", "line 2: the item is missing"),
+        ("user_item.txt", "0\t1\t1\n", "line 1: expected two positions"),
+        ("user_item.txt", "", "is empty"),
+        ("OTHER_data_size.txt", "3\t4", "three numbers"),
+    ],
+)
+def test_names_what_is_wrong_in_crosscbr_layout(layout, name, text, message):
+    (layout / name).write_text(text)
+    with pytest.raises(eb.InputError, match=f"{name}.*{message}"):
+        eb.read_split(layout)
