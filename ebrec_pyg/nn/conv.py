@@ -29,7 +29,7 @@ class SparseConv(MessagePassing):
     def message(self, x_j: Tensor, edge_weight: Tensor) -> Tensor:
         return edge_weight.view(-1, 1) * x_j
 
-    def aggregate(self, inputs: Tensor, index: Tensor, dim_size: int | None = None) -> Tensor:
+    def aggregate(self, inputs: Tensor, index: Tensor, dim_size: int) -> Tensor:
         # With a 32-bit index, the backward pass of torch's scatter_add gives wrong gradients.
         return super().aggregate(inputs, index.long(), dim_size=dim_size)
 
