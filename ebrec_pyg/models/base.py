@@ -71,8 +71,8 @@ class Recommender(Settings):
         Args:
             graph: The training data. It is not changed.
             valid: The pairs that choose the best epoch. A frame stays outside the graph. A share is held
-                out (each user's latest where there are times, never their only pair) and goes back in
-                afterwards. 0 trains for all epochs.
+                out (each user's latest where there are times, never their only pair); the model is then
+                trained again on all pairs, for the number of epochs found. 0 trains for all epochs.
             seed: On a CPU, the same seed gives the same model.
             device: Where to train and rank.
             progress: Show a progress bar on stderr.

@@ -43,12 +43,13 @@ class CrossCBR(EmbeddingModel):
 
     target: Literal["bundle"] = "bundle"
     layers: PositiveInt = 1
-    contrast_weight: NonNegativeFloat = 0.1
+    contrast_weight: NonNegativeFloat = 0.04
     temperature: PositiveFloat = 0.25
     user_item_dropout: Share = 0.2
     user_bundle_dropout: Share = 0.2
     bundle_item_dropout: Share = 0.2
     hide_batch: bool = False
+    prior: NonNegativeFloat = 4
 
     presets = {
         "youshu": authors_training((0.2, 0.2, 0.2), 1e-4, (0.04, 0.25), batch_size=2048),

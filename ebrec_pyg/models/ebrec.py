@@ -1,7 +1,7 @@
 from typing import Any, Literal
 
 import torch
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, field_validator
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
@@ -16,9 +16,12 @@ from ebrec_pyg.nn import Adjacency, BundleUserItemPool
 from ebrec_pyg.transforms import PseudoItems
 
 
-def _published(dropout: Any, weight_decay: float, contrast: Any, **rest: Any) -> dict[str, Any]:
-    usual = {"batch_size": 4096, "pseudo_items": 30, "path_divisor": 1, "generator": LightGCL()}
-    return authors_training(dropout, weight_decay, contrast) | usual | rest
+def _published(
+    dropout: Any, weight_decay: float, contrast: Any, divisor: int = 1, **rest: Any
+) -> dict[str, Any]:
+    usual = {"batch_size": 4096, "pseudo_items": 30, "generator": LightGCL()}
+    paths = {"item_path_weight": 1 / divisor, "user_path_weight": 1 / divisor}
+    return authors_training(dropout, weight_decay, contrast) | usual | paths | rest
 
 
 class EBRec(CrossCBR):
@@ -30,28 +33,29 @@ class EBRec(CrossCBR):
     softmax, hidden batches and averaged weights, which ranks better in a fraction of the epochs.
 
     Args:
-        user_path: Use the B-U-I path. `False` is the paper's EBRec-E.
+        item_path_weight: The weight of the B-I path. The authors weigh both paths alike.
+        user_path_weight: The weight of the B-U-I path. 0 is the paper's EBRec-E.
         pseudo_items: Predicted items for each user. 0 is the paper's EBRec-C.
         contrast_weight: 0 is the paper's EBRec-CL.
         generator: The model, or the name of one, that predicts pseudo items. A copy of it is fitted.
-        path_divisor: What the sum of the two paths is divided by.
     """
 
-    user_path: bool = True
+    item_path_weight: NonNegativeFloat = 1.5
+    user_path_weight: NonNegativeFloat = 0.5
     pseudo_items: NonNegativeInt = 10
-    generator: Recommender = Field(default_factory=MFBPR)
-    path_divisor: PositiveFloat = 1
+    generator: Recommender = Field(default_factory=lambda: MFBPR(epochs=20, patience=3))
 
     loss: Literal["bpr", "softmax"] = "softmax"
     hide_batch: bool = True
-    averaging: Share = 0.95
     prior: NonNegativeFloat = 10
     patience: PositiveInt | None = 5
+    contrast_weight: NonNegativeFloat = 0.1
+    user_item_dropout: Share = 0.4
 
     steps_per_epoch = 8
     presets = {
         "youshu": _published((0.6, 0.4, 0.1), 1e-4, (0.03, 0.24)),
-        "netease": _published((0.2, 0.5, 0.1), 4e-5, (0.11, 0.22), negatives=10, path_divisor=2),
+        "netease": _published((0.2, 0.5, 0.1), 4e-5, (0.11, 0.22), negatives=10, divisor=2),
         "ifashion": _published((0.6, 0.05, 0.05), 3e-5, (0.23, 0.08), lr=1e-4, pseudo_items=10),
     }
 
@@ -67,14 +71,14 @@ class EBRec(CrossCBR):
         return generator
 
     def prepare(self, job: Job) -> HeteroData:
-        if not (self.user_path and self.pseudo_items):
+        if not (self.user_path_weight and self.pseudo_items):
             return job.graph
         takers = schema.edges(job.graph, schema.USER_BUNDLE)[0]  # No other user lies on the B-U-I path.
         options: dict[str, Any] = {"seed": job.seed, "device": job.device, "progress": job.progress}
         return PseudoItems(self.generator, self.pseudo_items, users=takers, **options)(job.graph)
 
     def network(self, job: Job) -> Network:
-        return EBRecNetwork(self, job) if self.user_path else CrossCBRNetwork(self, job)
+        return EBRecNetwork(self, job)
 
 
 class EBRecNetwork(CrossCBRNetwork):
@@ -88,5 +92,8 @@ class EBRecNetwork(CrossCBRNetwork):
         self.user_pool = BundleUserItemPool()
 
     def pool(self, items: Tensor, edges: Relations, hidden: Tensor | None) -> Tensor:
+        bundles = self.settings.item_path_weight * super().pool(items, edges, hidden)
+        if not self.settings.user_path_weight:
+            return bundles
         through_users = self.user_pool(items, self.enhanced, self.interactions.without(hidden))
-        return (super().pool(items, edges, hidden) + through_users) / self.settings.path_divisor
+        return bundles.add(through_users, alpha=self.settings.user_path_weight)

@@ -2,9 +2,8 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import pandas as pd
 import torch
@@ -21,6 +20,7 @@ from ebrec_pyg.models.settings import Share
 from ebrec_pyg.nn.dense import dot_products
 from ebrec_pyg.ranking import Catalogue, HeldOut, Ranker
 from ebrec_pyg.training import Batches, Schedule, train
+from ebrec_pyg.training.loop import Validator, best_epoch
 
 
 class EmbeddingModel(Recommender):
@@ -46,7 +46,7 @@ class EmbeddingModel(Recommender):
     patience: PositiveInt | None = 10
     batch_size: PositiveInt | None = None
     loss: Literal["bpr", "softmax"] = "bpr"
-    negatives: PositiveInt = 1
+    negatives: PositiveInt = 4
     softmax_limit: PositiveInt = 8192
     lr: PositiveFloat = 1e-2
     weight_decay: NonNegativeFloat | None = None
@@ -70,12 +70,12 @@ class EmbeddingModel(Recommender):
         graph, valid = _set_aside(job)
         validate = None if valid is None else _validator(graph, valid, job)
         prepared = self.prepare(replace(job, graph=graph))
-        network = self.network(replace(job, graph=prepared))
-        history = self._train(network, validate, job)
+        network, history = self._train(replace(job, graph=prepared), self.epochs, validate)
         if graph is not job.graph:
+            # The pairs set aside have chosen the number of epochs. Learning from them too gains 1 to 5%.
+            del network
             whole = copy.copy(prepared).update(job.graph)
-            weights, network = network.state_dict(), self.network(replace(job, graph=whole))
-            network.load_state_dict(weights)
+            network, _ = self._train(replace(job, graph=whole), best_epoch(history))
         with torch.no_grad():
             users, targets = (vectors.detach() for vectors in network())
         tensors = {"users": users, "targets": targets, "popularity": network.interactions.column_sum}
@@ -86,7 +86,10 @@ class EmbeddingModel(Recommender):
         cold = tensors["cold"][users].nonzero().squeeze(1)
         return scores.index_copy_(0, cold, tensors["popularity"].expand(len(cold), -1))
 
-    def _train(self, network: Network, validate: Any, job: Job) -> pd.DataFrame:
+    def _train(
+        self, job: Job, epochs: int, validate: Validator | None = None
+    ) -> tuple[Network, pd.DataFrame]:
+        network = self.network(job)
         pairs = network.interactions.pairs
         count = pairs.size(1)
         negatives = self.negatives if self.loss == "bpr" else 0
@@ -94,8 +97,10 @@ class EmbeddingModel(Recommender):
             pairs, network.interactions.shape, self.pairs_per_step(count), negatives, network.random
         )
         decay = self.prior / count if self.weight_decay is None else self.weight_decay
-        schedule = Schedule(self.epochs, self.lr, decay, self.averaging, self.patience)
-        return train(network, batches, schedule, validate, type(self).__name__ if job.progress else None)
+        schedule = Schedule(epochs, self.lr, decay, self.averaging, self.patience)
+        return network, train(
+            network, batches, schedule, validate, type(self).__name__ if job.progress else None
+        )
 
     def _cold_users(self, job: Job) -> Tensor:
         """Users in none of the model's relations. Their vectors are noise, so popularity serves them."""
@@ -119,9 +124,7 @@ def _set_aside(job: Job) -> tuple[HeteroData, pd.DataFrame | None]:
     return hold_out(job.graph, job.target, schema.edges(held, edge_type)), to_frame(held, edge_type)
 
 
-def _validator(
-    graph: HeteroData, valid: pd.DataFrame, job: Job
-) -> Callable[[Tensor, Tensor], dict[str, float]]:
+def _validator(graph: HeteroData, valid: pd.DataFrame, job: Job) -> Validator:
     catalogue = Catalogue.of(graph, job.target, job.device)
     held_out = HeldOut(valid, catalogue, "valid")
     held_out.refuse_training_pairs()

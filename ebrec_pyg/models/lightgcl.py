@@ -30,8 +30,9 @@ class LightGCL(EmbeddingModel):
 
     layers: PositiveInt = 2
     rank: PositiveInt = 5
-    contrast_weight: NonNegativeFloat = 0.2
-    temperature: PositiveFloat = 0.2
+    contrast_weight: NonNegativeFloat = 0.02
+    temperature: PositiveFloat = 1
+    prior: NonNegativeFloat = 3
 
     def network(self, job: Job) -> Network:
         return LightGCLNetwork(self, job)

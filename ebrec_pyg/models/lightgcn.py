@@ -1,4 +1,4 @@
-from pydantic import PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from ebrec_pyg.models.base import Job
@@ -17,6 +17,8 @@ class LightGCN(EmbeddingModel):
     """
 
     layers: PositiveInt = 3
+    lr: PositiveFloat = 3e-2
+    prior: NonNegativeFloat = 0.1
 
     def network(self, job: Job) -> Network:
         return LightGCNNetwork(self, job)

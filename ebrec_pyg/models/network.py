@@ -14,8 +14,7 @@ from ebrec_pyg.training import Batch, Trainable
 class Network(Trainable):
     """A table of users and one of targets, trained by the ranking loss: matrix factorisation.
 
-    A subclass overrides `forward` with its encoder, and `loss` if it has further terms. Only parameters
-    outlive training: the network is built anew when validation pairs go back into the graph.
+    A subclass overrides `forward` with its encoder, and `loss` if it has further terms.
 
     Attributes:
         settings: The model, for its hyper-parameters.

@@ -5,6 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import pandas as pd
 import torch
@@ -13,6 +14,8 @@ from tqdm import tqdm
 
 from ebrec_pyg.errors import DivergenceError
 from ebrec_pyg.training.sampling import Batch
+
+Validator: TypeAlias = Callable[[Tensor, Tensor], dict[str, float]]
 
 CRITERION = "ndcg@20"
 
@@ -42,7 +45,7 @@ def train(
     network: Trainable,
     batches: Iterable[Batch],
     schedule: Schedule,
-    validate: Callable[[Tensor, Tensor], dict[str, float]] | None = None,
+    validate: Validator | None = None,
     progress: str | None = None,
 ) -> pd.DataFrame:
     """Train, leave the network with its best weights, and return a row for each epoch.
@@ -58,7 +61,8 @@ def train(
         network.parameters(), schedule.lr, weight_decay=schedule.weight_decay, fused=True
     )
     average = _Average(network, schedule.averaging)
-    history, best_weights, best_score, improved_at = [], average.weights, -math.inf, 0
+    history: list[dict[str, float]] = []
+    best_weights = average.weights
     with tqdm(range(1, schedule.epochs + 1), progress, unit="epoch", disable=progress is None) as epochs:
         for epoch in epochs:
             started = time.perf_counter()
@@ -75,18 +79,25 @@ def train(
                     raise _diverged("the scores are not finite", epoch, schedule)
             if validate is not None:
                 row |= validate(*vectors) | {"valid_seconds": time.perf_counter() - trained}
-                # On small data equal scores are common, and the longer-trained weights are the safer ones.
-                if row[CRITERION] >= best_score:
+                if best_epoch(pd.DataFrame(history)) == epoch:
                     best_weights = {name: weight.clone() for name, weight in average.weights.items()}
-                if row[CRITERION] > best_score:
-                    best_score, improved_at = row[CRITERION], epoch
             epochs.set_postfix(
                 {name: row[name] for name in ("loss", CRITERION) if name in row}, refresh=False
             )
-            if validate is not None and epoch - improved_at == schedule.patience:
+            if validate is not None and _epochs_without_gain(history) == schedule.patience:
                 break
     network.load_state_dict(best_weights, strict=False)
     return pd.DataFrame(history)
+
+
+def best_epoch(history: pd.DataFrame) -> int:
+    """The last of the best. On small data equal scores are common, and more training is the safer side."""
+    return int(history["epoch"][history[CRITERION] == history[CRITERION].max()].iloc[-1])
+
+
+def _epochs_without_gain(history: list[dict[str, float]]) -> int:
+    scores = [row[CRITERION] for row in history]
+    return len(scores) - 1 - scores.index(max(scores))
 
 
 class _Average:

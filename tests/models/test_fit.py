@@ -26,7 +26,7 @@ def test_settings_are_checked_on_construction(build, message):
 
 def test_presets_hold_the_published_settings_and_take_changes():
     model = eb.EBRec.preset("NetEase", epochs=np.int64(3))
-    assert (model.epochs, model.negatives, model.path_divisor, model.batch_size) == (3, 10, 2, 4096)
+    assert (model.epochs, model.negatives, model.user_path_weight, model.batch_size) == (3, 10, 0.5, 4096)
     assert (model.user_item_dropout, model.user_bundle_dropout, model.bundle_item_dropout) == (0.2, 0.5, 0.1)
     assert (model.loss, model.hide_batch, model.averaging, model.weight_decay) == ("bpr", False, 0, 4e-5)
 
@@ -74,6 +74,14 @@ def test_valid_zero_trains_for_all_epochs(planted):
     history = eb.MFBPR(epochs=4, patience=1).fit(planted.train, valid=0).history
     assert history["epoch"].tolist() == [1, 2, 3, 4]
     assert "ndcg@20" not in history
+
+
+def test_with_its_own_validation_the_final_model_learns_from_every_pair(planted):
+    model = eb.MFBPR().fit(planted.train)
+    epochs = model.history["ndcg@20"].idxmax() + 1
+    assert epochs < len(model.history)
+    direct = eb.MFBPR(epochs=epochs).fit(planted.train, valid=0)
+    pd.testing.assert_frame_equal(model.recommend(), direct.recommend(), check_exact=True)
 
 
 def test_a_diverging_fit_leaves_the_model_as_it_was(planted):

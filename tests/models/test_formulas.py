@@ -85,7 +85,7 @@ def test_low_rank_is_capped_by_the_matrix():
         eb.CrossCBR(layers=2),
         eb.EBRec.preset("netease"),
         eb.EBRec(),
-        eb.EBRec(user_path=False),
+        eb.EBRec(user_path_weight=0),
         eb.EBRec(contrast_weight=0),
     ],
 )
@@ -100,8 +100,9 @@ def test_crosscbr_and_ebrec(model):
         item_users, items = encode(y_in, y_out, network.items)
         bundle_users, bundles = encode(x_in * visible, x_out * visible, network.targets)
         pooled = row_mean(z) @ items
-        if getattr(model, "user_path", False):
-            pooled = (pooled + row_mean((X * visible).T) @ row_mean(Y + PSEUDO) @ items) / model.path_divisor
+        if isinstance(model, eb.EBRec):
+            through_users = row_mean((X * visible).T) @ row_mean(Y + PSEUDO) @ items
+            pooled = model.item_path_weight * pooled + model.user_path_weight * through_users
         return item_users @ pooled.T + bundle_users @ bundles.T, (item_users, bundle_users), (pooled, bundles)
 
     visible = torch.ones_like(X)
