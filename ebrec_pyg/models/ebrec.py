@@ -19,7 +19,7 @@ from ebrec_pyg.transforms import PseudoItems
 def _published(
     dropout: Any, weight_decay: float, contrast: Any, divisor: int = 1, **rest: Any
 ) -> dict[str, Any]:
-    usual = {"batch_size": 4096, "pseudo_items": 30, "generator": LightGCL()}
+    usual = {"batch_size": 4096, "pseudo_items": 30, "generator": LightGCL(epochs=20, patience=3)}
     paths = {"item_path_weight": 1 / divisor, "user_path_weight": 1 / divisor}
     return authors_training(dropout, weight_decay, contrast) | usual | paths | rest
 

@@ -7,19 +7,29 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+_ROW_STEP = 64
+_CPU_BLOCK, _GPU_BLOCK = 2**21, 2**27
+
 
 def unit(x: Tensor, plus: Tensor | None = None) -> Tensor:
     """Each row scaled to length 1, and added to `plus` in the same pass. Zero rows stay zero."""
     return _Unit.apply(x, plus)
 
 
+def block_rows(columns: int, device: torch.device) -> int:
+    """How many rows of a wide matrix to work on at once: on a CPU, about what stays in the cache."""
+    entries = _CPU_BLOCK if device.type == "cpu" else _GPU_BLOCK
+    return max(1, entries // columns // _ROW_STEP) * _ROW_STEP
+
+
 def dot_products(rows: Tensor, columns: Tensor, bias: Tensor | None = None) -> Tensor:
     """`rows @ columns.T + bias`.
 
     On a CPU a 1x1 convolution is the same product through oneDNN, which picks its kernel by instruction
-    set. The BLAS behind `@` goes by vendor, and takes twice as long on AMD's processors.
+    set. The BLAS behind `@` goes by vendor, and takes twice as long on AMD's processors. oneDNN compiles
+    and keeps a kernel for every shape that it meets, so it is given only whole blocks of rows.
     """
-    if not rows.is_cpu or rows.dtype != torch.float32 or len(rows) < 32:
+    if not rows.is_cpu or rows.dtype != torch.float32 or len(rows) % _ROW_STEP or not len(rows):
         return F.linear(rows, columns, bias)
     pixels = rows.contiguous().view(1, len(rows), 1, -1).permute(0, 3, 1, 2)
     return F.conv2d(pixels, columns[:, :, None, None], bias).permute(0, 2, 3, 1).reshape(len(rows), -1)

@@ -8,9 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from ebrec_pyg.nn.dense import dot_products, unit
-
-_CPU_BLOCK, _GPU_BLOCK = 2**21, 2**26
+from ebrec_pyg.nn.dense import block_rows, dot_products, unit
 
 
 def bpr_loss(positive: Tensor, negative: Tensor) -> Tensor:
@@ -77,8 +75,15 @@ def mean_logsumexp(queries: Tensor, keys: Tensor, counts: Tensor, bias: Tensor |
 
     The matrix of logits never exists whole. `counts` and `bias` are constants.
     """
-    bias = None if bias is None else bias.to(queries.dtype)
-    return _LogSumExp.apply(queries, keys, counts.to(queries.dtype) / counts.sum(), bias)
+    bias = keys.new_zeros(len(keys)) if bias is None else bias.to(keys.dtype)
+    # A batch's distinct nodes vary in number. Padding them keeps `dot_products` to a few shapes.
+    more_queries, more_keys = -len(queries) % 64, -len(keys) % 128
+    return _LogSumExp.apply(
+        F.pad(queries, (0, 0, 0, more_queries)),
+        F.pad(keys, (0, 0, 0, more_keys)),
+        F.pad(counts.to(queries.dtype) / counts.sum(), (0, more_queries)),
+        F.pad(bias, (0, more_keys), value=-torch.inf),
+    )
 
 
 def sample_keys(
@@ -105,8 +110,8 @@ class _LogSumExp(torch.autograd.Function):
     """The result is one number, so its gradients can be taken while each block is still in the cache."""
 
     @staticmethod
-    def forward(ctx: Any, queries: Tensor, keys: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        rows = max(64, (_CPU_BLOCK if keys.is_cpu else _GPU_BLOCK) // len(keys))
+    def forward(ctx: Any, queries: Tensor, keys: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        rows = block_rows(len(keys), keys.device)
         total, grad_queries, grad_keys = keys.new_zeros(()), [], torch.zeros_like(keys)
         keys_t = keys.T.contiguous()
         for block, share in zip(queries.split(rows), weight.unsqueeze(1).split(rows), strict=True):

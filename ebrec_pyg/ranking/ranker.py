@@ -16,14 +16,12 @@ from ebrec_pyg.data import IdMap, schema
 from ebrec_pyg.data.ids import as_array, few
 from ebrec_pyg.errors import DataWarning, InputError
 from ebrec_pyg.nn import Adjacency
+from ebrec_pyg.nn.dense import block_rows
 from ebrec_pyg.ranking.topk import top_k
 
 Scorer: TypeAlias = Callable[[Tensor], Tensor]
 Ids: TypeAlias = Iterable[Any] | int
 Unknown: TypeAlias = Literal["error", "popular"]
-
-# Scores held at once.
-_CPU_BLOCK, _GPU_BLOCK = 2**22, 2**27
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +69,7 @@ class Ranker:
         """As `top_k`, for user positions. A stranger, at position -1, is scored by popularity."""
         seen = self.catalogue.seen
         count = seen.shape[1]
-        rows = max(32, (_CPU_BLOCK if users.is_cpu else _GPU_BLOCK) // count)
+        rows = block_rows(count, users.device)
         values = torch.empty(len(users), min(k, count), dtype=torch.float32, device=users.device)
         columns = torch.empty_like(values, dtype=torch.long)
         for start in range(0, len(users), rows):

@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ebrec_pyg.nn import bpr_loss, info_nce_loss, losses, sampled_softmax_loss, softmax_loss, unit
+from ebrec_pyg.nn import bpr_loss, dense, info_nce_loss, sampled_softmax_loss, softmax_loss, unit
 from tests.dense import assert_same_values_and_gradients, nce
 
 sizes, seeds = st.integers(1, 90), st.integers(0, 999)
@@ -37,7 +37,7 @@ def test_softmax_is_cross_entropy(num_users, num_targets, count, dtype, seed):
 
 
 def test_softmax_over_several_blocks_and_huge_logits(monkeypatch):
-    monkeypatch.setattr(losses, "_CPU_BLOCK", 1)
+    monkeypatch.setattr(dense, "_CPU_BLOCK", 1)
     users, targets = tables(200, 9)
     pairs = torch.stack([torch.arange(200), torch.arange(200) % 9])
     expected = F.cross_entropy(1000 * users @ targets.T, pairs[1])

@@ -10,7 +10,7 @@ from torch_geometric.metrics import LinkPredNDCG, LinkPredRecall
 
 import ebrec_pyg as eb
 from ebrec_pyg.errors import DataWarning
-from ebrec_pyg.ranking import ranker
+from ebrec_pyg.nn import dense
 
 
 def graph_of(seen):
@@ -91,7 +91,7 @@ def test_agrees_with_pyg_at_any_block_size(users, k, block, seed):
     labels = (part == 1).nonzero()
     frame = pd.DataFrame(labels.numpy(), columns=["user", "bundle"])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ranker, "_CPU_BLOCK", block)
+        patch.setattr(dense, "_CPU_BLOCK", block)
         ours = eb.evaluate(scores.__getitem__, frame, k, graph=graph_of(part == 0))
     for name, metric in (("recall", LinkPredRecall(k)), ("ndcg", LinkPredNDCG(k))):
         metric.update(scores.masked_fill(part == 0, -torch.inf).topk(k).indices, labels.T)
