@@ -42,7 +42,9 @@ def test_youshu_example_on_generated_data(example, tmp_path):
     assert names["results"]["EBRec"]["ndcg@20"] > names["results"]["Popularity"]["ndcg@20"]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
+)
 def test_code_in_the_docs(page, folder, monkeypatch):
     """The blocks of a page run in order, beside a folder named `tables`."""
     monkeypatch.chdir(folder.parent)
@@ -56,7 +58,9 @@ def test_the_benchmark_prints_a_row_for_each_contender(planted, tmp_path):
     write_split(planted, tmp_path)
     command = [sys.executable, "-m", "benchmarks", tmp_path, "--epochs", "2"]
     printed = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
-    rows = {cells[0]: cells[1:] for line in printed.splitlines()[4:] if (cells := line.strip("| ").split(" | "))}
+    rows = {
+        cells[0]: cells[1:] for line in printed.splitlines()[4:] if (cells := line.strip("| ").split(" | "))
+    }
     assert list(rows) == ["CrossCBR on LGConv", "CrossCBR.preset", "EBRec.preset", "EBRec()"]
     stock, ours = (float(rows[name][2]) for name in ("CrossCBR on LGConv", "CrossCBR.preset"))
     assert stock == pytest.approx(ours, abs=1e-3)  # The baseline really is the same model.

@@ -17,7 +17,7 @@ from ebrec_pyg.data.split import choose_pairs, hold_out
 from ebrec_pyg.models.base import Job, Recommender
 from ebrec_pyg.models.network import Network
 from ebrec_pyg.models.settings import Share
-from ebrec_pyg.nn.dense import dot_products
+from ebrec_pyg.nn.dense import score_block
 from ebrec_pyg.ranking import Catalogue, HeldOut, Ranker
 from ebrec_pyg.training import Batches, Schedule, train
 from ebrec_pyg.training.loop import Validator, best_epoch
@@ -82,7 +82,7 @@ class EmbeddingModel(Recommender):
         return tensors | {"cold": self._cold_users(job)}, history
 
     def score(self, tensors: dict[str, Tensor], users: Tensor) -> Tensor:
-        scores = dot_products(tensors["users"][users], tensors["targets"])
+        scores = score_block(tensors["users"][users], tensors["targets"])
         cold = tensors["cold"][users].nonzero().squeeze(1)
         return scores.index_copy_(0, cold, tensors["popularity"].expand(len(cold), -1))
 
@@ -131,7 +131,7 @@ def _validator(graph: HeteroData, valid: pd.DataFrame, job: Job) -> Validator:
     held_out.warn_of_misses()
 
     def validate(users: Tensor, targets: Tensor) -> dict[str, float]:
-        ranker = Ranker(catalogue, lambda block: dot_products(users[block], targets))
+        ranker = Ranker(catalogue, lambda block: score_block(users[block], targets))
         return held_out.metrics(ranker, [20]).mean().to_dict()
 
     return validate

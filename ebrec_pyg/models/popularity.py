@@ -16,4 +16,4 @@ class Popularity(Recommender):
         )
 
     def score(self, tensors: dict[str, Tensor], users: Tensor) -> Tensor:
-        return tensors["popularity"].repeat(len(users), 1)
+        return tensors["popularity"].unsqueeze(1).repeat(1, len(users)).T  # By column, which ranks faster.

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 _ROW_STEP = 64
-_CPU_BLOCK, _GPU_BLOCK = 2**21, 2**27
+_CPU_BLOCK, _GPU_BLOCK = 3 * 2**20, 2**27
 
 
 def unit(x: Tensor, plus: Tensor | None = None) -> Tensor:
@@ -22,17 +22,30 @@ def block_rows(columns: int, device: torch.device) -> int:
     return max(1, entries // columns // _ROW_STEP) * _ROW_STEP
 
 
-def dot_products(rows: Tensor, columns: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`rows @ columns.T + bias`.
+def dot_products(block: Tensor, table: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`block @ table.T + bias`, for a block of rows against a whole table.
 
     On a CPU a 1x1 convolution is the same product through oneDNN, which picks its kernel by instruction
     set. The BLAS behind `@` goes by vendor, and takes twice as long on AMD's processors. oneDNN compiles
-    and keeps a kernel for every shape that it meets, so it is given only whole blocks of rows.
+    and keeps a kernel for every shape that it meets, so it is given only whole blocks.
     """
-    if not rows.is_cpu or rows.dtype != torch.float32 or len(rows) % _ROW_STEP or not len(rows):
-        return F.linear(rows, columns, bias)
-    pixels = rows.contiguous().view(1, len(rows), 1, -1).permute(0, 3, 1, 2)
-    return F.conv2d(pixels, columns[:, :, None, None], bias).permute(0, 2, 3, 1).reshape(len(rows), -1)
+    if not _suits_onednn(block):
+        return F.linear(block, table, bias)
+    return _convolve(block, table, bias)
+
+
+def score_block(block: Tensor, table: Tensor) -> Tensor:
+    """`dot_products`, laid out by column: the table is not repacked, and maxima along rows vectorise."""
+    return (_convolve(table, block) if _suits_onednn(block) else table @ block.T).T
+
+
+def _suits_onednn(block: Tensor) -> bool:
+    return block.is_cpu and block.dtype == torch.float32 and len(block) > 0 and len(block) % _ROW_STEP == 0
+
+
+def _convolve(pixels: Tensor, filters: Tensor, bias: Tensor | None = None) -> Tensor:
+    image = pixels.contiguous().view(1, len(pixels), 1, -1).permute(0, 3, 1, 2)
+    return F.conv2d(image, filters[:, :, None, None], bias).permute(0, 2, 3, 1).reshape(len(pixels), -1)
 
 
 class _Unit(torch.autograd.Function):
