@@ -14,7 +14,7 @@ import ebrec_pyg as eb
 @click.argument("models", nargs=-1, required=True)
 @click.option("--seeds", default=3)
 def main(data: str, models: tuple[str, ...], seeds: int) -> None:
-    """Each of MODELS is a name, maybe with a preset or settings: ebrec, crosscbr:youshu, 'ebrec:{"dim": 8}'."""
+    """MODELS are names, maybe with a preset or settings: ebrec, crosscbr:youshu, 'ebrec:{"dim": 8}'."""
     split = eb.read_split(eb.datasets.locate(data))
     click.echo("| model | validation NDCG@20 | Recall@20 | NDCG@20 | fit, s |\n" + "| --- " * 5 + "|")
     for description in models:

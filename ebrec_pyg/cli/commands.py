@@ -24,7 +24,7 @@ class _Commands(click.Group):
                 return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly when the reader, such as `head`, has had enough.
-        except (EbrecError, OSError) as error:
+        except (EbrecError, OSError, MemoryError) as error:
             raise click.ClickException(str(error)) from error
 
 
@@ -62,30 +62,35 @@ def demo(seed: int) -> None:
 @click.option("--out", type=PATH, required=True, help="A new or empty folder.")
 @click.option("--valid", default=0.1, help="Share of pairs for choosing the epoch.")
 @click.option("--test", default=0.2, help="Share of pairs for the final score.")
+@click.option("--target", type=click.Choice(["bundle", "item"]), help="Whose pairs. By default bundles.")
 @click.option(
     "--format", "suffix", type=click.Choice(["csv", "parquet"]), default="csv", help="Of the files."
 )
 @options.columns
 @options.seed
 def split(
-    data: str, out: Path, valid: float, test: float, suffix: str, columns: dict[str, str], seed: int
+    data: str,
+    out: Path,
+    valid: float,
+    test: float,
+    target: Any,
+    suffix: str,
+    columns: dict[str, str],
+    seed: int,
 ) -> None:
     """Hold out random shares of each user's pairs.
 
-    DATA is as for `fit`. If it is already split, its parts are joined and split anew.
+    DATA is as for `fit`. The parts of a public data set are joined and split anew.
 
     \b
       ebrec split tables/ --out split/ --column customer=user
     """
-    folder = eb.datasets.locate(data)
-    if eb.data.has_split(folder):
-        old = eb.read_split(folder, columns)
-        graph = eb.data.with_pairs(old.train_valid, old.test)
-    else:
-        graph = eb.read_graph(folder, columns)
-    parts = eb.random_split(graph, valid, test, seed=seed)
+    graph = eb.data.read_all(eb.datasets.locate(data), columns)
+    parts = eb.random_split(graph, valid, test, seed=seed, target=target)
     eb.data.write_split(parts, out, f".{suffix}")
     _say(f"Wrote {out}, with {len(parts.valid):,} validation and {len(parts.test):,} test pairs.")
+    if others := graph.num_edges - parts.train.num_edges - len(parts.valid) - len(parts.test):
+        _say(f"Left out {others:,} rows of other tables, which would give those pairs away.")
 
 
 @main.command()
@@ -120,6 +125,7 @@ def fit(
     DATA is a folder with tables named user_bundle, user_item and bundle_item (CSV or Parquet), a folder
     from `ebrec split` or in CrossCBR's layout, or one of the names Youshu, NetEase and iFashion.
     The epoch is chosen on the folder's validation part, or else on a tenth of the pairs.
+    With --valid, a validation part joins the training pairs.
 
     \b
       ebrec fit tables/ --out model/
@@ -137,7 +143,7 @@ def fit(
     folder, held_out = eb.datasets.locate(data), []
     if eb.data.has_split(folder):
         parts = eb.read_split(folder, columns)
-        graph, held_out = parts.train, parts.valid
+        graph, held_out = parts.train if valid is None else parts.train_valid, parts.valid
     else:
         graph = eb.read_graph(folder, columns)
     choice = {"valid": valid} if valid is not None else {"valid": held_out} if len(held_out) else {}

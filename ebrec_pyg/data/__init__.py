@@ -1,6 +1,6 @@
 """The graph schema, ids, tables and splits."""
 
-from ebrec_pyg.data.folders import has_split, read_graph, read_held_out, read_split, with_pairs, write_split
+from ebrec_pyg.data.folders import has_split, read_all, read_graph, read_held_out, read_split, write_split
 from ebrec_pyg.data.frames import from_frames, to_frames
 from ebrec_pyg.data.ids import IdMap
 from ebrec_pyg.data.split import Split, random_split
@@ -12,12 +12,12 @@ __all__ = [
     "from_frames",
     "has_split",
     "random_split",
+    "read_all",
     "read_graph",
     "read_held_out",
     "read_split",
     "read_table",
     "to_frames",
-    "with_pairs",
     "write_split",
     "write_table",
 ]

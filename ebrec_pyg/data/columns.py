@@ -1,14 +1,11 @@
-"""Find a table's columns under the caller's names, and read the values that are not ids."""
+"""Find a table's columns under the caller's names, and check them."""
 
-import re
-import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
-from pandas.tseries.api import guess_datetime_format
+from pandas.api.types import is_numeric_dtype
 
 from ebrec_pyg.errors import InputError
 
@@ -24,12 +21,12 @@ def folded(name: Any) -> str:
 
 
 def renames(columns: Columns, table: str | None = None) -> dict[str, str]:
-    """The caller's names (folded) and the standard names they stand for, in one table."""
+    """The caller's names (folded) and the standard names they stand for in one table; "" ignores one."""
     entries: dict[str, Any] = dict(columns or {})
     mapping = {theirs: ours for theirs, ours in entries.items() if not isinstance(ours, Mapping)}
     if table is not None and isinstance(entries.get(table), Mapping):
         return renames(mapping) | renames(entries[table])
-    if all(ours in STANDARD for ours in mapping.values()):
+    if all(ours in (*STANDARD, "") for ours in mapping.values()):
         return {folded(theirs): ours for theirs, ours in mapping.items()}
     if all(ours in STANDARD for ours in mapping):
         return {folded(theirs): ours for ours, theirs in mapping.items()}
@@ -59,12 +56,29 @@ def checked_table(frame: pd.DataFrame, table: str, id_columns: tuple[str, ...]) 
                 f"{name} has no {column!r} column; it has {list(frame.columns)}. "
                 f"Map yours with columns={{'yours': {column!r}}}, or --column yours={column}."
             )
-        refuse_rows(
-            frame, table, frame[column].isna() | frame[column].isin([""]), f"the {column} id is missing"
-        )
+        cells = frame[column]
+        missing = cells.isna() if is_numeric_dtype(cells) else cells.isna() | cells.isin([""])
+        refuse_rows(frame, table, missing, f"the {column} id is missing")
     if frame.empty:
         raise InputError(f"{name} is empty: it has no rows.")
     return frame
+
+
+def checked_pairs(frame: pd.DataFrame, table: str, target: str) -> pd.DataFrame:
+    """Held-out pairs. From a log of impressions, those are the clicked rows."""
+    frame = checked_table(frame, table, ("user", target))
+    return checked_table(frame[read_clicks(frame, table)], table, ()) if "clicked" in frame else frame
+
+
+def check_mapping(columns: Columns, tables: Mapping[str, pd.DataFrame], known: Collection[str]) -> None:
+    """A mistyped name would otherwise lose an optional column without a word."""
+    for key, value in (columns or {}).items():
+        if isinstance(value, Mapping) and key not in known:
+            raise InputError(f"columns names the table {key!r}, which is none of {', '.join(known)}.")
+    mapped = {ours: theirs for table in tables for theirs, ours in renames(columns, table).items()}
+    for ours in ("time", "clicked"):
+        if ours in mapped and not any(ours in frame for frame in tables.values()):
+            raise InputError(f"columns maps {mapped[ours]!r} to {ours!r}, but no table has that column.")
 
 
 def source(frame: pd.DataFrame, table: str) -> str:
@@ -88,49 +102,3 @@ def read_clicks(frame: pd.DataFrame, table: str) -> np.ndarray:
     flags = frame["clicked"].astype(str).str.strip().str.lower().map(_FLAGS)
     refuse_rows(frame, table, flags.isna(), "is neither true (1) nor false (0)", "clicked")
     return flags.to_numpy(dtype=bool)
-
-
-def read_times(frame: pd.DataFrame, table: str) -> np.ndarray:
-    """Numbers as they are, and dates as seconds since 1970 in UTC. A row with no time counts as earliest."""
-    times = frame["time"]
-    if not (is_numeric_dtype(times) or is_datetime64_any_dtype(times)):
-        text = times.astype("string").replace("", pd.NA)
-        try:
-            times = text.astype("Float64")
-        except ValueError:
-            times = _dates(frame, table, text)
-    if is_datetime64_any_dtype(times):
-        times = (pd.to_datetime(times, utc=True) - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
-    return times.astype("Float64").to_numpy(dtype=float, na_value=-np.inf, copy=True)
-
-
-def _dates(frame: pd.DataFrame, table: str, text: pd.Series) -> pd.Series:
-    """Read a whole column in one spelling, so that 01/02 and 13/02 cannot land in different months."""
-
-    def parse(spelling: str) -> pd.Series:
-        return pd.to_datetime(text, format=spelling, utc=True, errors="coerce")
-
-    def unread(dates: pd.Series) -> pd.Series:
-        return dates.isna() & text.notna()
-
-    iso = parse("ISO8601")
-    if not unread(iso).any():
-        return iso
-    # pandas recognises a 12-hour clock only in the morning.
-    samples = (
-        text.dropna().drop_duplicates().head(100).str.replace(r"\d+(:[\d:]+ ?)[AP]M", r"01\1AM", regex=True)
-    )
-    with warnings.catch_warnings(action="ignore"):  # pandas warns when a sample contradicts `dayfirst`.
-        spellings = {
-            guess_datetime_format(sample, dayfirst=day) for sample in samples for day in (False, True)
-        }
-    # Nobody writes year, day, month.
-    readings = [parse(one) for one in sorted(filter(None, spellings)) if not re.match("%Y.?%d", one)]
-    best, *others = sorted([iso, *readings], key=lambda dates: unread(dates).sum())
-    advice = "write times as 2024-02-01 13:00:00, or as numbers"
-    refuse_rows(frame, table, unread(best), f"is not a date in the column's spelling; {advice}", "time")
-    for other in others:
-        if not unread(other).any():
-            differs = (other != best) & text.notna()
-            refuse_rows(frame, table, differs, f"could have the day or the month first; {advice}", "time")
-    return best

@@ -7,12 +7,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeAlias
 
+from ebrec_pyg.errors import InputError
+
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
 @contextmanager
 def draft_of(path: Path) -> Iterator[Path]:
     """A scratch path with the same name, on the same file system, which is removed afterwards."""
+    check_parents(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".ebrec-", dir=path.parent) as scratch:
         yield Path(scratch, path.name)
@@ -35,6 +38,11 @@ def atomic(path: PathLike) -> Iterator[Path]:
     with draft_of(path) as draft:
         yield draft
         publish(draft, path)
+
+
+def check_parents(path: Path) -> None:
+    if blocker := next((parent for parent in path.parents if parent.is_file()), None):
+        raise InputError(f"Cannot write {path}: {blocker} is a file.")
 
 
 def is_vacant(folder: Path) -> bool:

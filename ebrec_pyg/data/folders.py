@@ -9,12 +9,13 @@ import torch
 from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import crosscbr_layout, schema
-from ebrec_pyg.data.columns import Columns, checked_table, read_times, renames
+from ebrec_pyg.data.columns import Columns, check_mapping, checked_pairs, renames
 from ebrec_pyg.data.files import PathLike, atomic, is_vacant
 from ebrec_pyg.data.frames import build_graph, set_edges, to_frames
 from ebrec_pyg.data.ids import IdMap
 from ebrec_pyg.data.split import Split
 from ebrec_pyg.data.tables import SUFFIXES, read_rows, write_table
+from ebrec_pyg.data.times import read_times
 from ebrec_pyg.errors import InputError
 
 _PARTS = ("valid", "test")
@@ -41,8 +42,21 @@ def read_split(folder: PathLike, columns: Columns = None) -> Split:
     train = _read_train(folder, columns, list(found.values()))
     nothing = next(iter(found.values())).iloc[:0]
     valid, test = (found.get(part, nothing) for part in _PARTS)
-    train_valid = with_pairs(train, valid)
+    train_valid = _with_pairs(train, valid)
     return Split(train, valid.reset_index(drop=True), test.reset_index(drop=True), train_valid)
+
+
+def read_all(folder: PathLike, columns: Columns = None) -> HeteroData:
+    """Every pair in a folder, to be split anew. The parts of CrossCBR's layout are joined."""
+    if not has_split(folder):
+        return read_graph(folder, columns)
+    if not crosscbr_layout.is_layout(Path(folder)):
+        raise InputError(
+            f"{folder} is already split, and lacks the rows that went with its held-out pairs. "
+            "Split the original tables."
+        )
+    split = read_split(folder)
+    return _with_pairs(split.train_valid, split.test)
 
 
 def read_held_out(path: PathLike, columns: Columns = None) -> pd.DataFrame:
@@ -68,7 +82,7 @@ def write_split(split: Split, folder: PathLike, suffix: str = ".csv") -> None:
                 write_table(frame, draft / f"{name}{suffix}")
 
 
-def with_pairs(graph: HeteroData, frame: pd.DataFrame) -> HeteroData:
+def _with_pairs(graph: HeteroData, frame: pd.DataFrame) -> HeteroData:
     """A shallow copy of a split's graph with one of its held-out parts among the interactions."""
     graph = copy.copy(graph)
     edge_type = schema.interacts(schema.choose_target(graph, schema.target_of(frame)))
@@ -117,6 +131,7 @@ def _read_train(folder: Path, columns: Columns, held_out: list[pd.DataFrame]) ->
             f"ending in {', '.join(SUFFIXES)}."
         )
     tables = {name: read_rows(path, renames(columns, name)) for name, path in paths.items()}
+    check_mapping(columns, tables, schema.TABLES)
     return build_graph(tables, [frame[["user", schema.target_of(frame)]] for frame in held_out])
 
 
@@ -124,4 +139,4 @@ def _read_pairs(path: Path, columns: Columns) -> pd.DataFrame:
     if path.suffix == ".txt" and path.is_file() and crosscbr_layout.is_layout(path.parent):
         return crosscbr_layout.read_part(path)
     frame = read_rows(path, renames(columns, "user_item") | renames(columns, "user_bundle"))
-    return checked_table(frame, path.name, ("user", schema.target_of(frame)))
+    return checked_pairs(frame, path.name, schema.target_of(frame))

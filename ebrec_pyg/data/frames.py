@@ -1,7 +1,7 @@
 """From tables of raw ids to a graph, and back."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from itertools import combinations
 from typing import NamedTuple
 
@@ -14,15 +14,16 @@ from torch_geometric.data import HeteroData
 from ebrec_pyg.data import schema
 from ebrec_pyg.data.columns import (
     Columns,
+    check_mapping,
     checked_table,
     read_clicks,
-    read_times,
     renames,
     source,
     standard_names,
 )
 from ebrec_pyg.data.ids import IdMap, are_text, as_ids, few
 from ebrec_pyg.data.schema import EdgeType
+from ebrec_pyg.data.times import read_times
 from ebrec_pyg.errors import DataWarning, InputError
 
 
@@ -54,14 +55,12 @@ def from_frames(
             `{"user_item": {"listener": "user"}}` table by table.
     """
     given = zip(schema.TABLES, (user_bundle, user_item, bundle_item, impressions), strict=True)
-    for key, value in (columns or {}).items():
-        if isinstance(value, Mapping) and key not in schema.TABLES:
-            raise InputError(f"columns names the table {key!r}, which is none of {', '.join(schema.TABLES)}.")
     tables = {
         name: standard_names(frame, renames(columns, name)) if isinstance(frame, pd.DataFrame) else frame
         for name, frame in given
         if frame is not None
     }
+    check_mapping(columns, tables, schema.TABLES)
     return build_graph(tables)
 
 
@@ -140,8 +139,13 @@ def _relations(tables: dict[str, pd.DataFrame]) -> dict[EdgeType, tuple[str, pd.
 
 
 def _factorized(frame: pd.DataFrame, table: str, node_type: str) -> _Column:
-    codes, distinct = pd.factorize(frame[node_type])
     name = source(frame, table)
+    try:
+        codes, distinct = pd.factorize(frame[node_type])
+    except TypeError:
+        raise InputError(
+            f"{name} has lists in its {node_type!r} column: explode it to a row for each pair."
+        ) from None
     return _Column(name, codes, as_ids(distinct, f"{name}, column {node_type!r}"))
 
 
@@ -159,15 +163,21 @@ def _check_ids_meet(node_type: str, columns: list[_Column]) -> None:
         both = f"{one.table} has {few(one.distinct)}, and {other.table} has {few(other.distinct)}"
         if are_text(one.distinct) != are_text(other.distinct):
             raise InputError(f"The {node_type} ids are integers in one table and text in another: {both}.")
-        shared = pd.Index(one.distinct).isin(other.distinct).sum()
-        if are_text(one.distinct) and shared < min(len(one.distinct), len(other.distinct)):
-            respelled = _plain(one.distinct).isin(_plain(other.distinct)).sum() - shared
-            if respelled > shared:
+        shared = pd.Index(one.distinct).isin(other.distinct)
+        if are_text(one.distinct):
+            unmatched = pd.Index(other.distinct).difference(one.distinct, sort=False)
+            respelled = one.distinct[~shared][_plain(one.distinct[~shared]).isin(_plain(unmatched))]
+            if len(respelled) > shared.sum():
                 raise InputError(f"The {node_type} ids are spelled differently in two tables: {both}.")
-        if not shared:
+            if len(respelled):
+                message = f"{other.table} seems to spell these {node_type}s of {one.table} differently"
+                warnings.warn(
+                    f"{message}, so they count as two: {few(respelled)}.", DataWarning, stacklevel=4
+                )
+        if not shared.any():
             warnings.warn(f"Two tables have no {node_type} in common: {both}.", DataWarning, stacklevel=4)
 
 
-def _plain(ids: np.ndarray) -> pd.Index:
+def _plain(ids: np.ndarray | pd.Index) -> pd.Index:
     """Without what exports add or lose: spaces, letter case, leading zeros and a trailing `.0`."""
-    return pd.Index(ids).str.strip().str.lower().str.removesuffix(".0").str.lstrip("0")
+    return pd.Index(ids, dtype="string").str.strip().str.lower().str.removesuffix(".0").str.lstrip("0")

@@ -29,6 +29,8 @@ class IdMap:
     @classmethod
     def of(cls, graph: HeteroData, node_type: str) -> "IdMap":
         """The ids in a graph. One built by hand has its positions for ids."""
+        if node_type not in graph.node_types:
+            raise InputError(f"The graph has no {node_type} nodes.")
         store = graph[node_type]
         ids = cls(store.get("ids", np.arange(store.num_nodes)))
         if len(ids) != store.num_nodes:

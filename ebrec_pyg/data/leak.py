@@ -9,30 +9,49 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from ebrec_pyg.data.schema import BUNDLE_ITEM, USER_BUNDLE, USER_ITEM, among, edges, pair_keys
+from ebrec_pyg.data.schema import BUNDLE_ITEM, USER_BUNDLE, USER_ITEM, EdgeType, edges
+
+_SAMPLED_USERS = 200
+_FEWEST_USERS = 30
+# The share of held-out pairs that the lookup may put first before the whole log counts as leaking.
+_PLAUSIBLE = 0.25
 
 
 def give_aways(train: HeteroData, held_out: Tensor) -> Tensor:
-    """The `[2, n]` user-item pairs to hold out along with these user-bundle pairs.
+    """The `[2, n]` user-item pairs to hold out along with these user-bundle pairs, given in random order.
 
-    A pair is given away when its user has every item of the bundle. Where users have most of their
-    held-out bundles' items on average, the log is of that kind throughout, and all pairs count.
-    Items that one of the user's training bundles also holds are explained by that, and stay.
+    A pair is given away when its user has every item of the bundle. All pairs are when the overlap is too
+    good to be taste: over half of a bundle on average, or often more than with any other bundle. Items that
+    one of the user's training bundles also holds are explained by that, and stay.
     """
-    num_items = train["item"].num_nodes
-    pair, contents = _contents(train, held_out)
-    used = among(pair_keys(contents, num_items), pair_keys(edges(train, USER_ITEM), num_items))
-    share = pair.bincount(used.double()) / pair.bincount() if len(pair) else torch.zeros(0)
-    telling = contents[:, used & ((share == 1) | (share.nanmean() > 0.5))[pair]]
+    taken, used, contents = (_frame(train, one) for one in (USER_BUNDLE, USER_ITEM, BUNDLE_ITEM))
+    held = pd.DataFrame(held_out.T.numpy(), columns=["user", "bundle"])
+    telling = held.merge(contents).merge(used)
+    part = 1 / telling["bundle"].map(contents["bundle"].value_counts())
+    if part.sum() <= len(held) / 2 and _lookup_precision(held, taken, used, contents) <= _PLAUSIBLE:
+        telling = telling[part.groupby([telling["user"], telling["bundle"]]).transform("sum") > 1 - 1e-9]
+    explained = taken[taken["user"].isin(telling["user"])].merge(contents)
+    return torch.tensor(_except(telling[["user", "item"]], explained).to_numpy().T)
 
-    taken = edges(train, USER_BUNDLE)
-    _, explained = _contents(train, taken[:, among(taken[0], telling[0])])
-    return telling[:, ~among(pair_keys(telling, num_items), pair_keys(explained, num_items))]
+
+def _lookup_precision(
+    held: pd.DataFrame, taken: pd.DataFrame, used: pd.DataFrame, contents: pd.DataFrame
+) -> float:
+    """How often a held-out bundle overlaps its user's items more than any bundle that they did not take."""
+    sample = held.drop_duplicates("user").head(_SAMPLED_USERS)
+    overlap = used.merge(sample["user"]).merge(contents).value_counts(["user", "bundle"]).reset_index()
+    overlap["cosine"] = overlap["count"] / overlap["bundle"].map(contents["bundle"].value_counts()) ** 0.5
+    chosen = pd.concat([taken, held]).merge(sample["user"])
+    best_rival = _except(overlap, chosen).groupby("user")["cosine"].max()
+    own = sample.merge(overlap)
+    return (own["cosine"] > own["user"].map(best_rival).fillna(0)).sum() / max(len(sample), _FEWEST_USERS)
 
 
-def _contents(graph: HeteroData, user_bundle: Tensor) -> tuple[Tensor, Tensor]:
-    """For every item of every pair's bundle: the index of the pair, and the user with the item."""
-    taken = pd.DataFrame(user_bundle.T.numpy(), columns=["user", "bundle"]).reset_index()
-    held = pd.DataFrame(edges(graph, BUNDLE_ITEM).T.numpy(), columns=["bundle", "item"])
-    joined = torch.tensor(taken.merge(held)[["index", "user", "item"]].to_numpy().T)
-    return joined[0], joined[1:]
+def _frame(graph: HeteroData, edge_type: EdgeType) -> pd.DataFrame:
+    return pd.DataFrame(edges(graph, edge_type).T.numpy(), columns=edge_type[::2])
+
+
+def _except(rows: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
+    """The rows that match none of the others in the columns that they share."""
+    joined = rows.merge(others[rows.columns.intersection(others.columns)], how="left", indicator=True)
+    return joined.loc[joined["_merge"] == "left_only", rows.columns]

@@ -35,12 +35,34 @@ def saw(target: str) -> EdgeType:
 
 def has_edges(graph: HeteroData, edge_type: EdgeType) -> bool:
     # Indexing a missing edge type would create it.
-    return edge_type in graph.edge_types and graph[edge_type].get("edge_index", torch.empty(0)).numel() > 0
+    return (
+        edge_type in graph.edge_types
+        and "edge_index" in graph[edge_type]
+        and edges(graph, edge_type).numel() > 0
+    )
 
 
 def edges(graph: HeteroData, edge_type: EdgeType) -> Tensor:
     """The `[2, pairs]` positions of a relation, on the CPU."""
-    return graph[edge_type].edge_index.cpu().long()
+    if edge_type not in graph.edge_types:
+        raise InputError(f"The graph has no {edge_type} edges.")
+    return checked_edges(graph[edge_type].get("edge_index")).cpu().long()
+
+
+def checked_edges(pairs: Tensor) -> Tensor:
+    if not isinstance(pairs, Tensor) or pairs.dim() != 2 or len(pairs) != 2 or pairs.is_floating_point():
+        found = f"{type(pairs).__name__} of shape {list(getattr(pairs, 'shape', []))}"
+        raise InputError(f"Edges must be an integer tensor of shape [2, n]; got a {found}.")
+    return pairs
+
+
+def check_positions(
+    pairs: Tensor, counts: tuple[int, int], names: tuple[str, ...] = ("node", "node")
+) -> None:
+    for positions, count, name in zip(checked_edges(pairs), counts, names, strict=True):
+        outside = positions[(positions < 0) | (positions >= count)]
+        if len(outside):
+            raise InputError(f"An edge has position {int(outside[0])}, out of range for {count} {name}s.")
 
 
 def size(graph: HeteroData, edge_type: EdgeType) -> tuple[int, int]:
@@ -100,19 +122,10 @@ def checked(graph: HeteroData) -> HeteroData:
     for edge_type in PAIR_TABLES.values():
         if has_edges(graph, edge_type):
             pairs = edges(graph, edge_type)
-            for node_type, positions in zip(edge_type[::2], pairs, strict=True):
-                _check_positions(graph, node_type, positions, edge_type)
+            for node_type in edge_type[::2]:
+                if node_type not in graph.node_types or graph[node_type].num_nodes is None:
+                    raise InputError(f"Set graph[{node_type!r}].num_nodes: it cannot be told from the edges.")
+            check_positions(pairs, size(graph, edge_type), edge_type[::2])
             once = last_of_each_pair(pairs, size(graph, edge_type)[1], graph[edge_type].get("time"))
             graph = keep_edges(graph, edge_type, once)
     return graph
-
-
-def _check_positions(graph: HeteroData, node_type: str, positions: Tensor, edge_type: EdgeType) -> None:
-    count = graph[node_type].num_nodes if node_type in graph.node_types else None
-    if count is None:
-        raise InputError(f"Set graph[{node_type!r}].num_nodes: it cannot be told from the edges.")
-    outside = positions[(positions < 0) | (positions >= count)]
-    if len(outside):
-        raise InputError(
-            f"{edge_type} has position {int(outside[0])}, out of range for {count} {node_type}s."
-        )

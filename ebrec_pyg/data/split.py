@@ -1,6 +1,7 @@
 """Hold pairs out of a graph so that nothing of them is left to train on."""
 
 from dataclasses import dataclass
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -40,8 +41,6 @@ def random_split(
     if not (valid >= 0 and test >= 0 and 0 < valid + test < 1):
         raise InputError(f"valid and test are shares whose sum lies between 0 and 1; got {valid} and {test}.")
     graph = schema.checked(graph)
-    if graph.get("transformed"):
-        raise InputError("This graph is already transformed, and its new edges could leak. Split it first.")
     target = schema.choose_target(graph, target)
     edge_type = schema.interacts(target)
     chosen = choose_pairs(graph, target, valid + test, seed)
@@ -65,24 +64,48 @@ def random_split(
     )
 
 
+def set_aside(
+    graph: HeteroData, target: Target, share: float, seed: int
+) -> tuple[HeteroData, pd.DataFrame | None]:
+    """A graph to train on, and its users' latest pairs to validate on, if any can be spared."""
+    if share == 0 or not len(chosen := choose_pairs(graph, target, share, seed, latest=True)):
+        return graph, None
+    edge_type = schema.interacts(target)
+    held = schema.keep_edges(graph, edge_type, chosen)
+    return hold_out(graph, target, schema.edges(held, edge_type)), to_frame(held, edge_type)
+
+
 def choose_pairs(
     graph: HeteroData, target: Target, share: float, seed: int, *, latest: bool = False
 ) -> Tensor:
     """Indices, shuffled, of about `share` of each user's pairs, and never of all of them.
 
-    With `latest`, they are each user's latest where the pairs have times. Otherwise they are random.
+    With `latest`, they are each user's latest where the pairs have times. Chance decides all else.
     """
-    edge_type = schema.interacts(target)
-    users = schema.edges(graph, edge_type)[0].numpy()
-    random = np.random.default_rng(seed)
-    by_time = latest and "time" in graph[edge_type]
-    order = graph[edge_type].time.cpu().numpy() if by_time else random.random(len(users))
-    place = pd.Series(order).groupby(users).rank(method="first").to_numpy() - 1
+    if graph.get("transformed"):
+        raise InputError(
+            "This graph is already transformed, and its new edges could give held-out pairs away. "
+            "Split it first, and pass the validation pairs to fit."
+        )
+    edge_type, random = schema.interacts(target), np.random.default_rng(checked_seed(seed))
+    pairs = schema.edges(graph, edge_type)
+    # Shuffled from a sorted start, so that the order of the rows cannot matter.
+    order = random.permutation(schema.pair_keys(pairs, graph[target].num_nodes).argsort().numpy())
+    if latest and "time" in graph[edge_type]:
+        order = order[np.argsort(graph[edge_type].time.cpu().numpy()[order], kind="stable")]
+    users = pairs[0].numpy()[order]
+    place = pd.Series(users).groupby(users).cumcount().to_numpy()
     # How far along its user's history a pair lies. The jitter gives light users their share as well.
     along = (place + random.random(len(users))) / np.bincount(users)[users]
     spare = np.flatnonzero(place > 0)
     count = min(len(spare), max(2, round(share * len(users))))
-    return torch.from_numpy(random.permutation(spare[np.argsort(-along[spare])[:count]]))
+    return torch.from_numpy(order[random.permutation(spare[np.argsort(-along[spare])[:count]])])
+
+
+def checked_seed(seed: int) -> int:
+    if not isinstance(seed, Integral) or not 0 <= seed < 2**63:
+        raise InputError(f"seed must be a whole number from 0 to 2^63 - 1; got {seed!r}.")
+    return int(seed)
 
 
 def hold_out(graph: HeteroData, target: Target, pairs: Tensor) -> HeteroData:

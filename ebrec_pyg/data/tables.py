@@ -77,6 +77,8 @@ def write_csv(frame: pd.DataFrame, out: Path | TextIO, *, escape: bool = True) -
 def check_table_name(path: PathLike) -> None:
     if not Path(path).name.lower().endswith(_WRITABLE):
         raise InputError(f"{path} must end in {', '.join(_WRITABLE)}.")
+    if Path(path).is_dir():
+        raise InputError(f"{path} is a folder.")
 
 
 def _escaped(cells: pd.Series) -> pd.Series:
@@ -103,9 +105,12 @@ def _read_parquet(path: Path, mapping: dict[str, str]) -> pd.DataFrame:
     return frame
 
 
+def _open_text(path: Path) -> TextIO:
+    return (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig")
+
+
 def _read_text(path: Path, mapping: dict[str, str]) -> pd.DataFrame:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    with opener(path, "rt", encoding="utf-8-sig") as file:
+    with _open_text(path) as file:
         top = list(islice(file, _HEADER_WITHIN))
     if not "".join(top).strip():
         raise InputError(f"{path} is empty.")
@@ -123,8 +128,34 @@ def _read_text(path: Path, mapping: dict[str, str]) -> pd.DataFrame:
     )
     rows.index = pd.RangeIndex(above + 1, above + 1 + len(rows), name="line")
     rows = rows.apply(_cleaned)
-    body = rows.iloc[1:].dropna(how="all").set_axis(rows.iloc[0].fillna("").tolist(), axis="columns")
+    has_gap = (rows.iloc[:, -1].isna() & rows.notna().any(axis="columns")).any()
+    if has_gap or any(cells.str.contains("\n", regex=False, na=False).any() for _, cells in rows.items()):
+        rows.index = pd.Index(_checked_lines(path, above, delimiter), name="line")
+    header = rows.iloc[0].dropna()
+    is_header = (rows[header.index] == header).all(axis="columns")  # Joined exports repeat it.
+    body = rows[~is_header].dropna(how="all").set_axis(rows.iloc[0].fillna("").tolist(), axis="columns")
     return standard_names(body, mapping)
+
+
+def _checked_lines(path: Path, above: int, delimiter: str) -> list[int]:
+    """The line on which each row starts. pandas pads short rows and lets a stray quote swallow whole ones."""
+    starts, needed = [above + 1], None
+    with _open_text(path) as file:
+        reader = csv.reader(
+            islice(file, above, None), delimiter=delimiter, skipinitialspace=True, strict=True
+        )
+        try:
+            for row in reader:
+                filled = max((place for place, cell in enumerate(row, 1) if cell.strip()), default=0)
+                needed = needed or filled
+                if filled and len(row) < needed:
+                    raise csv.Error(f"{len(row)} cells where the header has {needed}")
+                starts.append(above + reader.line_num + 1)
+        except csv.Error as error:
+            raise InputError(
+                f"{path}, line {starts[-1]}: check the row's cells and quotes: {error}."
+            ) from None
+    return starts[:-1]
 
 
 def _find_header(lines: list[str], known: Collection[str]) -> tuple[int, str]:

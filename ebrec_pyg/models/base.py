@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 from typing import Self
 
@@ -14,6 +14,7 @@ from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import schema
 from ebrec_pyg.data.files import PathLike
+from ebrec_pyg.data.split import checked_seed
 from ebrec_pyg.errors import InputError, NotFittedError
 from ebrec_pyg.models import storage
 from ebrec_pyg.models.settings import Settings, from_description
@@ -51,7 +52,10 @@ class Recommender(Settings):
 
     @abstractmethod
     def learn(self, job: Job) -> tuple[dict[str, Tensor], pd.DataFrame]:
-        """All the tensors that `score` needs, and the training history."""
+        """All the tensors that `score` needs, and the training history.
+
+        A tensor named `cold` marks the users whom the model knows nothing of. Popularity serves them.
+        """
 
     @abstractmethod
     def score(self, tensors: dict[str, Tensor], users: Tensor) -> Tensor:
@@ -79,14 +83,12 @@ class Recommender(Settings):
         """
         if not isinstance(valid, pd.DataFrame) and not (isinstance(valid, Real) and 0 <= float(valid) < 1):
             raise InputError(f"valid must be a frame of pairs, or a share from 0 to below 1; got {valid!r}.")
-        if not isinstance(seed, Integral) or not 0 <= seed < 2**63:
-            raise InputError(f"seed must be a whole number from 0 to 2^63 - 1; got {seed!r}.")
         graph = schema.checked(graph)
         target = schema.choose_target(graph, self.target)
         for table, edge_type in schema.PAIR_TABLES.items():
             if edge_type in self.relations(target) and not schema.has_edges(graph, edge_type):
                 raise InputError(f"{type(self).__name__} needs a {table} table, and the data has none.")
-        job = Job(graph, target, valid, int(seed), _usable(device), progress)
+        job = Job(graph, target, valid, checked_seed(seed), _usable(device), progress)
         catalogue = Catalogue.of(graph, target, job.device)
         tensors, history = self.learn(job)
         self._fitted = Fitted(catalogue, tensors, history, job.seed, storage.versions())
@@ -124,7 +126,8 @@ class Recommender(Settings):
 
     @property
     def ranker(self) -> Ranker:
-        return Ranker(self._state.catalogue, partial(self.score, self._state.tensors))
+        tensors = self._state.tensors
+        return Ranker(self._state.catalogue, partial(self.score, tensors), tensors.get("cold"))
 
     @property
     def _state(self) -> Fitted:

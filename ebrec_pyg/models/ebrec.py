@@ -35,7 +35,8 @@ class EBRec(CrossCBR):
     Args:
         item_path_weight: The weight of the B-I path. The authors weigh both paths alike.
         user_path_weight: The weight of the B-U-I path. 0 is the paper's EBRec-E.
-        pseudo_items: Predicted items for each user. 0 is the paper's EBRec-C.
+        pseudo_items: Predicted items for each user. 0 is the paper's EBRec-C, unless the graph already
+            has them from `PseudoItems`.
         contrast_weight: 0 is the paper's EBRec-CL.
         generator: The model, or the name of one, that predicts pseudo items. A copy of it is fitted.
     """
@@ -84,7 +85,7 @@ class EBRec(CrossCBR):
 class EBRecNetwork(CrossCBRNetwork):
     def __init__(self, settings: EBRec, job: Job) -> None:
         super().__init__(settings, job)
-        known = [one for one in (schema.USER_ITEM, schema.PSEUDO_ITEM) if schema.has_edges(job.graph, one)]
+        known = [one for one in (schema.USER_ITEM, schema.PSEUDO_ITEM) if one in job.graph.edge_types]
         pairs = torch.cat([schema.edges(job.graph, one) for one in known], dim=1)
         pairs = pairs[:, schema.last_of_each_pair(pairs, len(self.items))].to(job.device)
         on_path = self.interactions.row_sum[pairs[0]] > 0

@@ -12,8 +12,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import schema
-from ebrec_pyg.data.frames import to_frame
-from ebrec_pyg.data.split import choose_pairs, hold_out
+from ebrec_pyg.data.split import set_aside
 from ebrec_pyg.models.base import Job, Recommender
 from ebrec_pyg.models.network import Network
 from ebrec_pyg.models.settings import Share
@@ -67,24 +66,25 @@ class EmbeddingModel(Recommender):
         return self.batch_size or -(-pairs // self.steps_per_epoch)
 
     def learn(self, job: Job) -> tuple[dict[str, Tensor], pd.DataFrame]:
-        graph, valid = _set_aside(job)
+        graph, valid = job.graph, job.valid
+        if not isinstance(valid, pd.DataFrame):
+            graph, valid = set_aside(graph, job.target, valid, job.seed)
         validate = None if valid is None else _validator(graph, valid, job)
         prepared = self.prepare(replace(job, graph=graph))
         network, history = self._train(replace(job, graph=prepared), self.epochs, validate)
         if graph is not job.graph:
             # The pairs set aside have chosen the number of epochs. Learning from them too gains 1 to 5%.
             del network
-            whole = copy.copy(prepared).update(job.graph)
+            whole = copy.copy(job.graph)
+            for edge_type in set(prepared.edge_types).difference(whole.edge_types):
+                whole[edge_type].update(prepared[edge_type])
             network, _ = self._train(replace(job, graph=whole), best_epoch(history))
         with torch.no_grad():
             users, targets = (vectors.detach() for vectors in network())
-        tensors = {"users": users, "targets": targets, "popularity": network.interactions.column_sum}
-        return tensors | {"cold": self._cold_users(job)}, history
+        return {"users": users, "targets": targets, "cold": self._cold_users(job)}, history
 
     def score(self, tensors: dict[str, Tensor], users: Tensor) -> Tensor:
-        scores = score_block(tensors["users"][users], tensors["targets"])
-        cold = tensors["cold"][users].nonzero().squeeze(1)
-        return scores.index_copy_(0, cold, tensors["popularity"].expand(len(cold), -1))
+        return score_block(tensors["users"][users], tensors["targets"])
 
     def _train(
         self, job: Job, epochs: int, validate: Validator | None = None
@@ -98,30 +98,16 @@ class EmbeddingModel(Recommender):
         )
         decay = self.prior / count if self.weight_decay is None else self.weight_decay
         schedule = Schedule(epochs, self.lr, decay, self.averaging, self.patience)
-        return network, train(
-            network, batches, schedule, validate, type(self).__name__ if job.progress else None
-        )
+        label = f"{type(self).__name__} on {'' if validate else 'all '}user-{job.target} pairs"
+        return network, train(network, batches, schedule, validate, label if job.progress else None)
 
     def _cold_users(self, job: Job) -> Tensor:
-        """Users in none of the model's relations. Their vectors are noise, so popularity serves them."""
+        """Users in none of the model's relations. Their vectors are noise."""
         cold = torch.ones(job.graph["user"].num_nodes, dtype=torch.bool)
         for edge_type in self.relations(job.target):
             if edge_type[0] == "user":
                 cold[schema.edges(job.graph, edge_type)[0]] = False
         return cold.to(job.device)
-
-
-def _set_aside(job: Job) -> tuple[HeteroData, pd.DataFrame | None]:
-    """The graph to train on, and the pairs to validate on."""
-    if isinstance(job.valid, pd.DataFrame):
-        return job.graph, job.valid
-    if job.valid == 0 or not len(
-        chosen := choose_pairs(job.graph, job.target, job.valid, job.seed, latest=True)
-    ):
-        return job.graph, None
-    edge_type = schema.interacts(job.target)
-    held = schema.keep_edges(job.graph, edge_type, chosen)
-    return hold_out(job.graph, job.target, schema.edges(held, edge_type)), to_frame(held, edge_type)
 
 
 def _validator(graph: HeteroData, valid: pd.DataFrame, job: Job) -> Validator:

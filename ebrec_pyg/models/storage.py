@@ -19,7 +19,7 @@ from torch import Tensor
 
 import ebrec_pyg
 from ebrec_pyg.data import IdMap, schema
-from ebrec_pyg.data.files import draft_of, is_vacant, publish
+from ebrec_pyg.data.files import check_parents, draft_of, is_vacant, publish
 from ebrec_pyg.data.ids import are_text
 from ebrec_pyg.errors import InputError
 from ebrec_pyg.nn import Adjacency
@@ -72,6 +72,7 @@ def versions() -> dict[str, str]:
 
 def check_destination(folder: Path) -> None:
     """Refuse a place where saving would overwrite something other than a model."""
+    check_parents(folder)
     if not is_vacant(folder):
         try:
             _read_manifest(folder)

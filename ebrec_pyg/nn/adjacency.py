@@ -50,16 +50,9 @@ class Adjacency:
     @classmethod
     def from_pairs(cls, pairs: Tensor, shape: tuple[int, int], weight: Tensor | None = None) -> "Adjacency":
         """The matrix with an entry at row `pairs[0]` and column `pairs[1]`. Repeated pairs add up."""
-        if pairs.dim() != 2 or len(pairs) != 2 or pairs.is_floating_point():
-            raise InputError(
-                f"Edges must be integers of shape [2, n]; got {pairs.dtype} {list(pairs.shape)}."
-            )
+        schema.check_positions(pairs, shape)
         if weight is not None and weight.shape != pairs.shape[1:]:
             raise InputError(f"Got weights of shape {list(weight.shape)} for {pairs.size(1)} edges.")
-        for positions, count in zip(pairs, shape, strict=True):
-            outside = positions[(positions < 0) | (positions >= count)]
-            if len(outside):
-                raise InputError(f"An edge holds position {int(outside[0])}, out of range for {count} nodes.")
         order = schema.pair_keys(pairs, shape[1]).argsort(stable=True)
         weight = torch.ones(len(order), device=pairs.device) if weight is None else weight[order]
         return cls(Pattern(pairs[0][order], pairs[1][order], shape), weight)
@@ -104,6 +97,10 @@ class Adjacency:
         by_row = _power(self.row_sum, -0.5).index_select(0, self.pattern.row)
         return self.scaled(by_row * _power(self.column_sum, -0.5).index_select(0, self.pattern.column))
 
+    def to(self, device: torch.device | str) -> "Adjacency":
+        pattern = Pattern(self.pattern.row.to(device), self.pattern.column.to(device), self.shape)
+        return Adjacency(pattern, self.weight.to(device))
+
     def scaled(self, factor: Tensor) -> "Adjacency":
         """Each entry times its own factor, given in the order of `pairs`."""
         return Adjacency(self.pattern, self.weight * factor)
@@ -145,17 +142,19 @@ def as_adjacency(edges: Edges, shape: Size, dtype: torch.dtype, weight: Tensor |
     if is_matrix(edges) and weight is not None:
         raise InputError("A sparse matrix carries its own weights: leave edge_weight out.")
     if isinstance(edges, Adjacency):
-        return edges if edges.weight.dtype == dtype else Adjacency(edges.pattern, edges.weight.to(dtype))
+        # Cached forms of learned weights would be stale after one step.
+        reusable = edges.weight.dtype == dtype and not edges.weight.requires_grad
+        return edges if reusable else Adjacency(edges.pattern, edges.weight.to(dtype))
     if is_matrix(edges):
         matrix = edges.to_sparse_coo().coalesce()
         return Adjacency.from_pairs(
             matrix.indices(), (edges.size(0), edges.size(1)), matrix.values().to(dtype)
         )
     stated = edges.sparse_size() if isinstance(edges, EdgeIndex) else (None, None)
-    pairs: Tensor = edges.as_tensor() if isinstance(edges, EdgeIndex) else edges
+    pairs: Tensor = schema.checked_edges(edges.as_tensor() if isinstance(edges, EdgeIndex) else edges)
     rows, columns = (
         given or known or (int(positions.max()) + 1 if positions.numel() else 0)
-        for given, known, positions in zip(shape, stated, pairs, strict=False)
+        for given, known, positions in zip(shape, stated, pairs, strict=True)
     )
     weight = pairs.new_ones(pairs.size(-1), dtype=dtype) if weight is None else weight.to(dtype)
     return Adjacency.from_pairs(pairs, (rows, columns), weight)

@@ -49,7 +49,7 @@ class LightGCNConv(SparseConv):
 
     def forward(
         self,
-        x: Tensor | tuple[Tensor, Tensor],
+        x: Tensor | tuple[Tensor, Tensor | None],
         edge_index: Edges,
         edge_weight: Tensor | None = None,
         size: Size | None = None,
@@ -64,7 +64,8 @@ class LightGCNConv(SparseConv):
             size: The numbers of sources and receivers. A plain tensor with a single `x` and no `size`
                 is a graph of one node type.
         """
-        x, receivers = (x[0], len(x[1])) if isinstance(x, tuple) else (x, size[1] if size else None)
+        x, x_receivers = x if isinstance(x, tuple) else (x, None)
+        receivers = (size or (None, None))[1] if x_receivers is None else len(x_receivers)
         if isinstance(edge_index, Tensor) and not is_matrix(edge_index):
             receivers = receivers or getattr(edge_index, "num_cols", None) or len(x)
             edge_index = edge_index.flip(0)

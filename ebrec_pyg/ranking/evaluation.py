@@ -11,20 +11,20 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import schema
-from ebrec_pyg.data.columns import checked_table
+from ebrec_pyg.data.columns import checked_pairs, checked_table
 from ebrec_pyg.data.ids import as_array, few
 from ebrec_pyg.errors import DataWarning, InputError
 from ebrec_pyg.ranking.metrics import METRICS
 from ebrec_pyg.ranking.ranker import Catalogue, Ids, Ranker, Scorer, checked_k
 
 
-class Fitted(Protocol):
+class HasRanker(Protocol):
     @property
     def ranker(self) -> Ranker: ...
 
 
 def evaluate(
-    model: Fitted | Scorer,
+    model: HasRanker | Scorer,
     held_out: pd.DataFrame,
     k: int | Iterable[int] = 20,
     *,
@@ -50,6 +50,8 @@ def evaluate(
     cutoffs = [checked_k(one) for one in as_array(k)]
     if not cutoffs:
         raise InputError("k is empty: give at least one list length.")
+    if graph is not None and hasattr(model, "ranker"):
+        raise InputError("graph= is for scoring functions: a model masks the pairs that it was fitted on.")
     ranker = model.ranker if hasattr(model, "ranker") else _ranker_of(model, graph, held_out)
     pairs = HeldOut(held_out, ranker.catalogue)
     pairs.warn_of_misses(exclude_seen)
@@ -62,7 +64,7 @@ class HeldOut:
 
     def __init__(self, frame: pd.DataFrame, catalogue: Catalogue, name: str = "The held-out table") -> None:
         target = catalogue.target
-        frame = checked_table(frame, name, ("user", target))[["user", target]].drop_duplicates()
+        frame = checked_pairs(frame, name, target)[["user", target]].drop_duplicates()
         row, self._ids = pd.factorize(frame["user"], sort=True)
         users, targets = catalogue.users.positions(self._ids), catalogue.targets.positions(frame[target])
         known = (users[row] >= 0) & (targets >= 0)
@@ -89,14 +91,16 @@ class HeldOut:
             )
 
     def warn_of_misses(self, exclude_seen: bool = True) -> None:
+        effect = "count as misses" if exclude_seen else "inflate the result"
         causes = {
-            f"have a user or {self._target} that the model never saw": self._unknown,
-            "are training pairs": self._trained if exclude_seen else 0,
+            f"have a user or {self._target} that the model never saw, and count as misses": self._unknown,
+            f"are training pairs, and {effect}": self._trained,
         }
         for cause, count in causes.items():
             if count:
-                message = f"{self._name}: {count} of {self._total} pairs {cause}, and count as misses."
-                warnings.warn(message, DataWarning, stacklevel=3)
+                warnings.warn(
+                    f"{self._name}: {count} of {self._total} pairs {cause}.", DataWarning, stacklevel=3
+                )
 
     def metrics(
         self,

@@ -58,15 +58,19 @@ class Catalogue:
 
 @dataclass(frozen=True, eq=False)
 class Ranker:
-    """Ranks a catalogue by `score`, which gives a new float32 `[users, targets]` tensor for user positions."""
+    """Ranks a catalogue by `score`, which gives a new `[users, targets]` tensor for user positions.
+
+    Popularity scores the strangers, at position -1, and the users whom the mask `cold` marks.
+    """
 
     catalogue: Catalogue
     score: Scorer
+    cold: Tensor | None = None
 
     def top(
         self, users: Tensor, k: int, ruled_out: Tensor | None = None, exclude_seen: bool = True
     ) -> tuple[Tensor, Tensor]:
-        """As `top_k`, for user positions. A stranger, at position -1, is scored by popularity."""
+        """As `top_k`, for user positions."""
         seen = self.catalogue.seen
         count = seen.shape[1]
         rows = block_rows(count, users.device)
@@ -74,12 +78,16 @@ class Ranker:
         columns = torch.empty_like(values, dtype=torch.long)
         for start in range(0, len(users), rows):
             block = users[start : start + rows]
+            known, strangers = block.clamp(min=0), block < 0
             with torch.no_grad():
-                scores = self.score(block.clamp(min=0))
+                scores = self.score(known).float()
+            by_popularity = strangers if self.cold is None else strangers | self.cold[known]
+            if by_popularity.any():
+                scores[by_popularity] = seen.column_sum.float()
             if exclude_seen:
-                scores[seen.entries_of(block.clamp(min=0))] = -torch.inf
-            if (block < 0).any():
-                scores[block < 0] = seen.column_sum.float()
+                row, column = seen.entries_of(known)
+                owned = ~strangers[row]
+                scores[row[owned], column[owned]] = -torch.inf
             if ruled_out is not None:
                 scores.index_fill_(1, ruled_out, -torch.inf)
             values[start : start + rows], columns[start : start + rows] = top_k(scores, k)

@@ -20,7 +20,7 @@ def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
 
 
 def _best_columns(scores: Tensor, k: int, in_order: bool) -> Tensor:
-    """The k best lie in the k stretches with the best maxima, and a maximum costs far less than a selection."""
+    """The k best lie in the k stretches with the best maxima, which cost far less than a selection."""
     rows, count = scores.shape
     whole = count - count % _STRETCH if count > 2 * k * _STRETCH else 0
     columns = torch.arange(whole, count, device=scores.device).expand(rows, -1)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ebrec_pyg.data.schema import pair_keys
+from ebrec_pyg.data.schema import check_positions, pair_keys
 from ebrec_pyg.errors import InputError
 
 
@@ -19,6 +19,7 @@ class NegativeSampler:
     """
 
     def __init__(self, pairs: Tensor, size: tuple[int, int]) -> None:
+        check_positions(pairs, size, ("user", "target"))
         num_users, self._num_targets = size
         keys = pair_keys(pairs, self._num_targets).unique()
         users = keys // self._num_targets

@@ -10,6 +10,7 @@ from torch_geometric.data import HeteroData
 from torch_geometric.transforms import BaseTransform
 
 from ebrec_pyg.data import IdMap, schema
+from ebrec_pyg.data.split import set_aside
 from ebrec_pyg.errors import InputError
 
 # Each validation ranks every item for every held-out user. This many pairs tell when to stop.
@@ -19,7 +20,9 @@ _VALIDATION_PAIRS = 2000
 class ItemRanker(Protocol):
     """What a generator must offer. Every model of this library that can rank items does."""
 
-    def fit(self, graph: HeteroData, *, valid: float, seed: int, device: Any, progress: bool) -> Any: ...
+    def fit(
+        self, graph: HeteroData, *, valid: pd.DataFrame | float, seed: int, device: Any, progress: bool
+    ) -> Any: ...
 
     def recommend(self, users: Any, k: int) -> pd.DataFrame: ...
 
@@ -53,24 +56,34 @@ class PseudoItems(BaseTransform):
         self.seed, self.device, self.progress = seed, device, progress
 
     def forward(self, data: HeteroData) -> HeteroData:
-        schema.choose_target(data, "item")
         used = schema.edges(data, schema.USER_ITEM)
-        items_only = data.edge_type_subgraph([schema.USER_ITEM])
-        generator = copy.deepcopy(self.generator)
-        valid = min(0.1, _VALIDATION_PAIRS / used.size(1))
-        generator.fit(items_only, valid=valid, seed=self.seed, device=self.device, progress=self.progress)
-
-        users, items = IdMap.of(data, "user"), IdMap.of(data, "item")
-        active = used[0].unique()
+        active, num_items = used[0].unique(), data["item"].num_nodes
+        nothing_is_new = used.size(1) == len(active) * num_items
         if self.users is not None:
-            active = active[schema.among(active, self.users)]
-        best = generator.recommend(users.ids[active.numpy()], k=self.k)
-        pairs = np.stack([users.positions(best["user"]), items.positions(best["item"])])
-        data[schema.PSEUDO_ITEM].edge_index = torch.from_numpy(pairs).to(
-            data[schema.USER_ITEM].edge_index.device
-        )
+            active = active[schema.among(active, torch.as_tensor(self.users).cpu())]
+        pairs = used[:, :0] if nothing_is_new else self._predict(data, active)
+
+        pairs = pairs[:, ~schema.among(schema.pair_keys(pairs, num_items), schema.pair_keys(used, num_items))]
+        place = pd.Series(pairs[0].numpy()).groupby(pairs[0].numpy()).cumcount()
+        best = pairs[:, torch.tensor(place.to_numpy() < self.k)]
+        data[schema.PSEUDO_ITEM].edge_index = best.to(data[schema.USER_ITEM].edge_index.device)
         data.transformed = True
         return data
+
+    def _predict(self, data: HeteroData, active: torch.Tensor) -> torch.Tensor:
+        """Ranked pairs. The generator does not know the held-out items, so there is room to drop them."""
+        items_only = data.edge_type_subgraph([schema.USER_ITEM])
+        items_only.transformed = False
+        share = min(0.1, _VALIDATION_PAIRS / items_only.num_edges)
+        train, valid = set_aside(items_only, "item", share, self.seed)
+        generator = copy.deepcopy(self.generator)
+        options: dict[str, Any] = {"seed": self.seed, "device": self.device, "progress": self.progress}
+        generator.fit(train, valid=0 if valid is None else valid, **options)
+
+        users, items = IdMap.of(data, "user"), IdMap.of(data, "item")
+        room = 0 if valid is None else int(valid["user"].value_counts().max())
+        lists = generator.recommend(users.ids[active.numpy()], k=self.k + room)
+        return torch.from_numpy(np.stack([users.positions(lists["user"]), items.positions(lists["item"])]))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({type(self.generator).__name__}, k={self.k})"

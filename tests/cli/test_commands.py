@@ -38,9 +38,7 @@ def test_split_fit_evaluate_recommend_match_python(ebrec, planted, tmp_path):
     pd.testing.assert_frame_equal(printed, model.recommend(k=3), check_dtype=False)
     ebrec("recommend m --k 3 --out lists.parquet")
     pd.testing.assert_frame_equal(pd.read_parquet("lists.parquet"), model.recommend(k=3))
-
-    ebrec("split parts --out again --format parquet")
-    assert len(eb.read_split("again").test) == len(split.test)
+    assert "already split" in ebrec("split parts --out again", succeeds=False)
 
 
 def test_filters_take_ids_and_files(ebrec, folder, tmp_path):
@@ -65,6 +63,7 @@ def test_filters_take_ids_and_files(ebrec, folder, tmp_path):
         ("recommend m --user zed --out new.csv", "Unknown user: 'zed'"),
         ("recommend m --out new.xlsx", "must end in"),
         ("recommend m --allow tables/user_item.csv", "no 'bundle' column"),
+        ("fit tables --out m/model.json/new", "model.json is a file"),
         ("recommend tables", "not a saved model"),
         ("evaluate m tables", "no test part"),
         ("evaluate m tables/user_bundle.csv", "are training pairs"),

@@ -1,7 +1,7 @@
 import pytest
 
 import ebrec_pyg as eb
-from ebrec_pyg.data import to_frames, write_split
+from ebrec_pyg.data import read_all, to_frames, write_split
 from ebrec_pyg.data.schema import USER_BUNDLE
 
 
@@ -67,6 +67,7 @@ def test_reads_crosscbr_layout_as_copies_in_the_wild_have_it(layout):
     }
     assert split.test.to_dict("list") == {"user": [1], "bundle": [3]}
     assert split.train_valid[USER_BUNDLE].edge_index.tolist() == [[0, 0, 1], [0, 1, 2]]
+    assert read_all(layout)[USER_BUNDLE].edge_index.tolist() == [[0, 0, 1, 1], [0, 1, 2, 3]]
     assert as_lists(eb.read_graph(layout)) == as_lists(split.train)
 
 

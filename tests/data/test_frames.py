@@ -74,6 +74,8 @@ def test_whole_floats_and_categories_meet_integers():
         (pairs([1], [1], User=[2]), "more than one 'user' column"),
         (pairs([1, 2], [1, 2], time=["2024-01-01", "soon"]), "row 1: time 'soon' is not a date"),
         (pairs([1], [1], time=["01/02/2024"]), "day or the month first"),
+        (pairs([1, 2], [1, 2], time=["1700000000", "x"]), "row 1: time 'x'"),
+        (pairs([1], [[1, 2]]), "explode"),
         ([(1, 2)], "must be a pandas DataFrame"),
         (None, "No table"),
     ],
@@ -89,6 +91,22 @@ def test_refuses_ids_that_just_miss_each_other(one, other):
         eb.from_frames(pairs([one], [1]), pd.DataFrame({"user": [other], "item": [1]}))
 
 
+def test_warns_when_only_some_ids_are_respelled():
+    with pytest.warns(DataWarning, match="count as two: '007'"):
+        eb.from_frames(pairs(["007", "10", "11"], 1), pd.DataFrame({"user": ["7", "10", "11"], "item": 1}))
+
+
+def test_arrow_backed_frames():
+    frame = pairs([2, 1], ["a", "b"], time=[1, 2]).convert_dtypes(dtype_backend="pyarrow")
+    assert eb.from_frames(frame)["user"].ids.tolist() == [1, 2]
+
+
+def test_times_can_be_ignored_but_not_mistyped():
+    assert "time" not in eb.from_frames(pairs([1], [1], time="noon"), columns={"time": ""})[USER_BUNDLE]
+    with pytest.raises(eb.InputError, match="maps 'tss' to 'time', but no table"):
+        eb.from_frames(pairs([1], [1], ts=1), columns={"tss": "time"})
+
+
 def test_warns_of_tables_with_nothing_in_common():
     with pytest.warns(DataWarning, match="no user in common"):
         eb.from_frames(pairs(["a"], [1]), pd.DataFrame({"user": ["b"], "item": [1]}))
@@ -101,6 +119,9 @@ def test_warns_of_tables_with_nothing_in_common():
         ["2024-02-13T01:00+01:00", "2024-02-01T00:00Z"],
         ["13/02/2024", "01/02/2024"],
         ["2/13/2024 12:00:00 AM", "2/1/2024 12:00:00 AM"],
+        ["2/13/24", "2/1/24"],
+        ["13-Feb-24 0:00", "01-Feb-24 0:00"],
+        ["2024-02-13 00:00:00.000 UTC", "2024-02-01 00:00:00 UTC"],
         ["13.02.2024", "01.02.2024"],
         ["13 Feb 2024", "1 Feb 2024"],
         ["1707782400", "1706745600"],

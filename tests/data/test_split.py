@@ -7,8 +7,9 @@ from torch_geometric.transforms import ToUndirected
 
 import ebrec_pyg as eb
 from ebrec_pyg.data import to_frames
-from ebrec_pyg.data.schema import USER_BUNDLE, USER_ITEM
-from ebrec_pyg.data.split import choose_pairs, hold_out
+from ebrec_pyg.data.schema import BUNDLE_ITEM, USER_BUNDLE, USER_ITEM
+from ebrec_pyg.data.split import choose_pairs, hold_out, set_aside
+from tests.dense import matrix, row_mean
 
 
 def rows(frame):
@@ -37,6 +38,11 @@ def test_shares_and_seeds():
     assert rows(one.test) == rows(same.test) != rows(other.test)
 
 
+def test_a_part_can_be_left_empty():
+    split = eb.random_split(eb.datasets.synthetic(), valid=0.1, test=0)
+    assert (len(split.valid), len(split.test), split.train_valid[USER_BUNDLE].num_edges) == (1000, 0, 10_000)
+
+
 def test_reverse_edges_lose_the_pair_too(tables):
     train = eb.random_split(ToUndirected()(eb.from_frames(**tables))).train
     assert torch.equal(
@@ -59,6 +65,21 @@ def test_items_that_only_repeat_a_held_out_bundle_go_with_it():
     used = pd.DataFrame({"user": "u", "item": ["own", "shared", "telling", "alone"]})
     train = hold_out(eb.from_frames(taken, used, contents), "bundle", torch.tensor([[0], [1]]))
     assert set(to_frames(train)["user_item"]["item"]) == {"own", "shared", "alone"}
+
+
+@pytest.mark.parametrize("played", [0.3, 1])
+def test_a_log_of_partly_played_bundles_does_not_leak(played):
+    tables = to_frames(eb.datasets.synthetic(noise=1))
+    plays = tables["user_bundle"].merge(tables["bundle_item"]).sample(frac=played, random_state=0)
+    split = eb.random_split(eb.from_frames(**tables | {"user_item": plays[["user", "item"]]}))
+    overlap = matrix(split.train, USER_ITEM) @ row_mean(matrix(split.train, BUNDLE_ITEM)).T
+    assert eb.evaluate(overlap.__getitem__, split.test, graph=split.train)["recall@20"] < 0.1
+
+
+def test_with_equal_times_row_order_does_not_choose():
+    frame = to_frames(eb.datasets.synthetic())["user_bundle"].assign(time=0)
+    one, other = (set_aside(eb.from_frames(f), "bundle", 0.1, 0)[1] for f in (frame, frame[::-1]))
+    assert rows(one) == rows(other)
 
 
 def test_ordinary_item_rows_stay():

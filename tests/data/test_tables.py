@@ -25,6 +25,7 @@ EXPECTED = {"user": ["007", "1e5"], "bundle": ["NA", "é"]}
         "\ufeff" + CLEAN,
         "\n\nOrders, by customer, 2024\n\n" + CLEAN + ",\n",
         'USER,Bundle,note\n"007",NA,"a;b\nc"\n1e5,é,\n',
+        CLEAN + "user,bundle\n",
         ",user,bundle\n0,007,NA\n1,1e5,é\n",
     ],
 )
@@ -46,6 +47,8 @@ def test_parquet_ids_are_text_too(tmp_path):
     ("name", "content", "message"),
     [
         ("t.csv", b"", "is empty"),
+        ("t.csv", b'user,bundle,title\na,1,"Heroes\nb,2,ok\nc,3,12" mix\n', "line 2: check the row"),
+        ("t.csv", b'user,name,bundle,qty\na,"x\ny",k1,1\nb,k2,3\n', "line 4.*3 cells where the header has 4"),
         ("t.csv", b"user,bundle\na,b\na,b,c\n", "line 3"),
         ("t.csv", b'user,bundle\na,"b\nc,d\n', "cannot be read"),
         ("t.csv", b'user,bundle\na,"b\nc,d"\n', "line 2: the bundle id runs over several lines"),

@@ -1,6 +1,10 @@
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import assume, example, given
+from hypothesis import strategies as st
 
 import ebrec_pyg as eb
 from ebrec_pyg.data import to_frames
@@ -84,6 +88,19 @@ def test_with_its_own_validation_the_final_model_learns_from_every_pair(planted)
     pd.testing.assert_frame_equal(model.recommend(), direct.recommend(), check_exact=True)
 
 
+def test_a_graph_with_attributes_or_its_own_pseudo_items(planted):
+    graph = planted.train.clone()
+    graph.name = "shop"
+    assert len(eb.MFBPR(epochs=1).fit(graph).recommend(k=1)) == 200
+
+    enhanced = eb.transforms.PseudoItems(eb.Popularity(), k=4)(graph)
+    supplied = eb.EBRec(epochs=1, pseudo_items=0).fit(enhanced, planted.valid)
+    made = eb.EBRec(epochs=1, pseudo_items=4, generator="popularity").fit(graph, planted.valid)
+    pd.testing.assert_frame_equal(supplied.recommend(), made.recommend())
+    with pytest.raises(eb.InputError, match="already transformed"):
+        eb.EBRec().fit(enhanced)
+
+
 def test_a_diverging_fit_leaves_the_model_as_it_was(planted):
     model = eb.MFBPR(lr=1e30)
     with pytest.raises(eb.DivergenceError, match="lower lr"):
@@ -109,3 +126,19 @@ def test_a_log_that_records_bundle_contents_does_not_inflate_validation():
     tables["user_item"] = tables["user_bundle"].merge(tables["bundle_item"])[["user", "item"]]
     model = eb.EBRec(epochs=8, pseudo_items=0).fit(eb.from_frames(**tables))
     assert model.history["recall@20"].max() < 0.15  # Chance is 20 in 290.
+
+
+relation = st.sets(st.tuples(st.integers(0, 2), st.integers(0, 2)), min_size=1, max_size=7)
+
+
+@pytest.mark.filterwarnings("ignore::ebrec_pyg.errors.DataWarning")
+@given(relation, relation, relation)
+@example({(0, 0), (0, 1), (0, 2), (1, 0)}, {(0, 0)}, {(1, 0), (2, 0)})
+def test_any_tiny_data_gives_each_user_all_that_they_lack(taken, used, contents):
+    columns = [["user", "bundle"], ["user", "item"], ["bundle", "item"]]
+    graph = eb.from_frames(*map(pd.DataFrame, map(sorted, (taken, used, contents)), [None] * 3, columns))
+    everything = set(product(graph["user"].ids, graph["bundle"].ids))
+    assume({user for user, _ in everything - taken} & {user for user, _ in taken})
+    lists = eb.EBRec(epochs=1, generator=eb.MFBPR(epochs=1)).fit(graph, progress=False).recommend()
+    assert set(zip(lists["user"], lists["bundle"], strict=True)) == everything - taken
+    assert np.isfinite(lists["score"]).all()

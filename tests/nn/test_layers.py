@@ -96,6 +96,14 @@ def test_dropout_renormalises_with_the_new_degrees():
     torch.testing.assert_close(dropped.T.symmetric @ torch.eye(40), sym(dense).T)
 
 
+def test_an_adjacency_with_learned_weights_serves_every_step():
+    weight = torch.ones(2, requires_grad=True)
+    adjacency = Adjacency(Adjacency.from_pairs(torch.tensor([[0, 0], [0, 1]]), (1, 2)).pattern, weight)
+    for _ in range(2):
+        BundleItemPool()(torch.tensor([[0.0], [4.0]]), adjacency).backward()
+    assert weight.grad.tolist() == [-2, 2]
+
+
 def test_a_position_out_of_range_is_named():
     with pytest.raises(eb.InputError, match="position 5, out of range for 2"):
         BundleItemPool()(torch.ones(2, 3), torch.tensor([[0], [5]]))

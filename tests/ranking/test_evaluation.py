@@ -64,6 +64,17 @@ def test_what_cannot_be_recommended_is_a_reported_miss(pair, cause):
         assert evaluate([(0, 1), pair], 9)["recall@9"] == 0.5
 
 
+def test_unclicked_rows_are_not_held_out_pairs(planted):
+    model = eb.Popularity().fit(planted.train)
+    log = pd.concat([planted.test.assign(clicked=1), planted.valid.assign(clicked=0)])
+    assert eb.evaluate(model, log) == eb.evaluate(model, planted.test)
+
+
+def test_unmasked_training_pairs_are_reported_too():
+    with pytest.warns(DataWarning, match="inflate"):
+        assert evaluate([(0, 0)], 1, exclude_seen=False)["recall@1"] == 1
+
+
 def test_per_user_values():
     values = evaluate([(2, 5), (0, 1)], 1, per_user=True)
     assert values["recall@1"].to_dict() == {0: 1, 2: 0}
