@@ -16,6 +16,7 @@ from ebrec_pyg.data.split import set_aside
 from ebrec_pyg.models.base import Job, Recommender
 from ebrec_pyg.models.network import Network
 from ebrec_pyg.models.settings import Share
+from ebrec_pyg.models.space import Range
 from ebrec_pyg.nn.dense import score_block
 from ebrec_pyg.ranking import Catalogue, HeldOut, Ranker
 from ebrec_pyg.training import Batches, Schedule, train
@@ -53,6 +54,7 @@ class EmbeddingModel(Recommender):
     averaging: Share = 0.9
 
     steps_per_epoch: ClassVar[int] = 16
+    search_space = {"lr": Range(3e-3, 1e-1, log=True), "prior": Range(0.01, 30.0, log=True)}
 
     @abstractmethod
     def network(self, job: Job) -> Network:
@@ -73,7 +75,7 @@ class EmbeddingModel(Recommender):
         prepared = self.prepare(replace(job, graph=graph))
         network, history = self._train(replace(job, graph=prepared), self.epochs, validate)
         if graph is not job.graph:
-            # The pairs set aside have chosen the number of epochs. Learning from them too gains 1 to 5%.
+            # The pairs set aside have chosen the number of epochs. Now they are learned from too.
             del network
             whole = copy.copy(job.graph)
             for edge_type in set(prepared.edge_types).difference(whole.edge_types):

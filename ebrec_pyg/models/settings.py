@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ebrec_pyg.errors import InputError
+from ebrec_pyg.models.space import Space
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 
@@ -18,6 +19,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, arbitrary_types_allowed=True)
 
     presets: ClassVar[dict[str, dict[str, Any]]] = {}
+    search_space: ClassVar[Space] = {}
 
     def __init__(self, **settings: Any) -> None:
         try:
