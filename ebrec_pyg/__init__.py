@@ -6,27 +6,31 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 # Names load on first use, so that `ebrec --help` does not wait for torch.
-_SUBPACKAGES = ("data", "datasets", "errors", "models", "nn", "ranking", "training", "transforms")
 _NAMES = {
-    "data": ("IdMap", "Split", "from_frames", "random_split", "read_graph", "read_split", "read_table"),
-    "errors": ("DivergenceError", "EbrecError", "InputError"),
-    "models": ("MFBPR", "CrossCBR", "EBRec", "LightGCL", "LightGCN", "Popularity", "load"),
-    "ranking": ("evaluate",),
-    "training": ("NegativeSampler",),
+    "data": "IdMap Split from_frames random_split read_graph read_split read_table",
+    "datasets": "",
+    "errors": "DivergenceError EbrecError InputError",
+    "experiments": "tune",
+    "models": "CrossCBR EBRec LightGCL LightGCN MFBPR P3alpha Popularity RP3beta Range load",
+    "nn": "",
+    "ranking": "evaluate",
+    "training": "NegativeSampler",
+    "transforms": "",
 }
-_HOMES = {name: home for home, names in _NAMES.items() for name in names}
-__all__ = [*_HOMES, *_SUBPACKAGES]
+_HOMES = {name: home for home, names in _NAMES.items() for name in names.split()}
+__all__ = [*_HOMES, *_NAMES]
 
 if TYPE_CHECKING:
     from ebrec_pyg.data import *  # noqa: F403
     from ebrec_pyg.errors import *  # noqa: F403
+    from ebrec_pyg.experiments import *  # noqa: F403
     from ebrec_pyg.models import *  # noqa: F403
     from ebrec_pyg.ranking import *  # noqa: F403
     from ebrec_pyg.training import *  # noqa: F403
 
 
 def __getattr__(name: str) -> Any:
-    if name in _SUBPACKAGES:
+    if name in _NAMES:
         return import_module(f"{__name__}.{name}")
     if name in _HOMES:
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

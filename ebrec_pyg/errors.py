@@ -1,5 +1,8 @@
 """What the library raises on purpose. The command line prints these without a traceback."""
 
+from importlib import import_module
+from types import ModuleType
+
 
 class EbrecError(Exception):
     """The base of every error below."""
@@ -21,5 +24,17 @@ class DownloadError(EbrecError, OSError):
     """A public data set could not be fetched and verified."""
 
 
+class MissingExtraError(EbrecError, ImportError):
+    """A call needs a package that is not installed."""
+
+
 class DataWarning(UserWarning):
     """The input is usable, but probably not what was meant."""
+
+
+def need(module: str, extra: str) -> ModuleType:
+    """Import a module that comes with one of the extras."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(f'This needs {error.name}: pip install "ebrec_pyg[{extra}]"') from None

@@ -10,6 +10,8 @@ from ebrec_pyg.models.mfbpr import MFBPR
 from ebrec_pyg.models.network import Network
 from ebrec_pyg.models.popularity import Popularity
 from ebrec_pyg.models.settings import model_class
+from ebrec_pyg.models.space import Range
+from ebrec_pyg.models.walks import P3alpha, RP3beta
 
 __all__ = [
     "MFBPR",
@@ -19,7 +21,10 @@ __all__ = [
     "LightGCL",
     "LightGCN",
     "Network",
+    "P3alpha",
     "Popularity",
+    "RP3beta",
+    "Range",
     "Recommender",
     "load",
     "model_class",

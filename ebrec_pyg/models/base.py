@@ -1,65 +1,85 @@
 """What every model shares: `fit`, `recommend`, `save` and `load`."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
-from functools import partial
-from numbers import Real
 from pathlib import Path
-from typing import Self
+from typing import Any, ClassVar, Self
 
 import pandas as pd
 import torch
+from pydantic import field_validator
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import schema
+from ebrec_pyg.data.columns import Columns
 from ebrec_pyg.data.files import PathLike
-from ebrec_pyg.data.split import checked_seed
 from ebrec_pyg.errors import InputError, NotFittedError
 from ebrec_pyg.models import storage
+from ebrec_pyg.models.fitted import Fitted
+from ebrec_pyg.models.job import Job, usable
+from ebrec_pyg.models.newcomers import read_profiles
+from ebrec_pyg.models.scorers import ServesNewcomers
 from ebrec_pyg.models.settings import Settings, from_description
-from ebrec_pyg.models.storage import Fitted
 from ebrec_pyg.ranking import Catalogue, Ranker
-from ebrec_pyg.ranking.ranker import Ids, Unknown
+from ebrec_pyg.ranking.ranker import Ids, Scorer, Unknown
+from ebrec_pyg.transforms.impressions import reaches
+from ebrec_pyg.transforms.naming import as_transform
 
-
-@dataclass(frozen=True, eq=False)
-class Job:
-    """The arguments of one `fit`, checked."""
-
-    graph: HeteroData
-    target: schema.Target
-    valid: pd.DataFrame | float
-    seed: int
-    device: torch.device
-    progress: bool
+_FOLLOWERS = "P3alpha, RP3beta, LightGCN, CrossCBR and EBRec"
 
 
 class Recommender(Settings):
-    """The base of all models. A subclass declares its settings, and fills in `learn` and `score`.
+    """The base of all models. A subclass declares its settings, and fills in `learn` and `scorer`.
 
     Args:
         target: What to rank. By default bundles where users took any, else items.
+        transform: Applied to the training graph, after any pairs are held out: one of the impression
+            transforms, or its name (`"up"`, `"dg"`, `"weighted:0.3,0.1"`), or any other PyG transform.
     """
 
     target: schema.Target | None = None
+    transform: Any = None
+
+    follows_impressions: ClassVar[bool] = False
+    """Whether the model's messages follow the directions that an impression transform sets."""
 
     _fitted: Fitted | None = None
+    _ranker: Ranker | None = None
+
+    @field_validator("transform", mode="before")
+    @classmethod
+    def _not_ignored(cls, transform: Any) -> Any:
+        transform = as_transform(transform)
+        if transform is not None and not cls.follows_impressions:
+            raise ValueError(f"this model would ignore it; {_FOLLOWERS} take a transform")
+        return transform
 
     def relations(self, target: schema.Target) -> list[schema.EdgeType]:
-        """The relations that the model reads."""
+        """The relations that the model cannot do without."""
+        return [schema.interacts(target)]
+
+    def kept_relations(self, target: schema.Target) -> list[schema.EdgeType]:
+        """The relations that the scorer reads, where the graph has them. They are saved with the model."""
         return [schema.interacts(target)]
 
     @abstractmethod
     def learn(self, job: Job) -> tuple[dict[str, Tensor], pd.DataFrame]:
-        """All the tensors that `score` needs, and the training history.
+        """All the tensors that `scorer` needs, and the training history.
 
         A tensor named `cold` marks the users whom the model knows nothing of. Popularity serves them.
         """
 
     @abstractmethod
-    def score(self, tensors: dict[str, Tensor], users: Tensor) -> Tensor:
-        """A new float32 `[users, targets]` tensor."""
+    def scorer(self, fitted: Fitted) -> Scorer:
+        """A function from user positions to a new float32 `[users, targets]` tensor. It is built once."""
+
+    def transformed(self, job: Job) -> HeteroData:
+        """The job's graph after `transform`."""
+        if self.transform is None:
+            return job.graph
+        graph = job.transformed(self.transform)
+        self._refuse_ignored(set(graph.edge_types), job.target)
+        return graph
 
     def fit(
         self,
@@ -81,18 +101,19 @@ class Recommender(Settings):
             device: Where to train and rank.
             progress: Show a progress bar on stderr.
         """
-        if not isinstance(valid, pd.DataFrame) and not (isinstance(valid, Real) and 0 <= float(valid) < 1):
-            raise InputError(f"valid must be a frame of pairs, or a share from 0 to below 1; got {valid!r}.")
-        graph = schema.checked(graph)
-        target = schema.choose_target(graph, self.target)
+        return self.run(Job.of(graph, self.target, valid, seed, device, progress))
+
+    def run(self, job: Job) -> Self:
+        """`fit`, on arguments that are already checked. Fits of one job share its sorted relations."""
         for table, edge_type in schema.PAIR_TABLES.items():
-            if edge_type in self.relations(target) and not schema.has_edges(graph, edge_type):
+            if edge_type in self.relations(job.target) and not schema.has_edges(job.graph, edge_type):
                 raise InputError(f"{type(self).__name__} needs a {table} table, and the data has none.")
-        job = Job(graph, target, valid, checked_seed(seed), _usable(device), progress)
-        catalogue = Catalogue.of(graph, target, job.device)
+        self._refuse_ignored(set(job.graph.edge_types), job.target)
         tensors, history = self.learn(job)
-        self._fitted = Fitted(catalogue, tensors, history, job.seed, storage.versions())
-        return self
+        kept = [one for one in self.kept_relations(job.target) if schema.has_edges(job.graph, one)]
+        relations = {edge_type: job.relation(edge_type) for edge_type in kept}
+        ids = {node_type: job.ids(node_type) for edge_type in kept for node_type in edge_type[::2]}
+        return self._adopt(Fitted(job.target, ids, relations, tensors, history, job.seed, storage.versions()))
 
     def recommend(
         self,
@@ -115,6 +136,38 @@ class Recommender(Settings):
         """
         return self.ranker.recommend(users, k, allow, deny, exclude_seen, unknown)
 
+    def recommend_for(
+        self,
+        user_bundle: pd.DataFrame | None = None,
+        user_item: pd.DataFrame | None = None,
+        k: int = 10,
+        allow: Ids | None = None,
+        deny: Ids | None = None,
+        exclude_seen: bool = True,
+        *,
+        impressions: pd.DataFrame | None = None,
+        users: Ids | None = None,
+        columns: Columns = None,
+    ) -> pd.DataFrame:
+        """As `recommend`, for users described by these tables alone, with no retraining.
+
+        Args:
+            user_bundle, user_item, impressions: The users' histories, as for `from_frames`. What `fit` knew
+                of a user with the same id plays no part.
+            k, allow, deny, exclude_seen: As in `recommend`.
+            users: Whom to serve; by default everyone in the tables. With no history, they get the most
+                popular targets.
+            columns: Your column names, as in `from_frames`.
+        """
+        scorer = self._offering(ServesNewcomers, "serve new users", "P3alpha and RP3beta")
+        tables = {"user_bundle": user_bundle, "user_item": user_item, "impressions": impressions}
+        ids, profiles = read_profiles(self._state, tables, users, columns)
+        target = self._state.target
+        catalogue = Catalogue(target, ids, self._state.ids[target], profiles[schema.interacts(target)])
+        cold = torch.stack([profile.row_sum for profile in profiles.values()]).sum(0) == 0
+        ranker = Ranker(catalogue, scorer.for_users(profiles), cold, self.ranker.catalogue.seen.column_sum)
+        return ranker.recommend(None, k, allow, deny, exclude_seen, "error")
+
     def save(self, folder: PathLike) -> None:
         """Write the model, whole or not at all. It replaces an earlier model, and nothing else."""
         storage.write(Path(folder), self.describe(), self._state)
@@ -126,8 +179,10 @@ class Recommender(Settings):
 
     @property
     def ranker(self) -> Ranker:
-        tensors = self._state.tensors
-        return Ranker(self._state.catalogue, partial(self.score, tensors), tensors.get("cold"))
+        if self._ranker is None:
+            fitted = self._state
+            self._ranker = Ranker(fitted.catalogue, self.scorer(fitted), fitted.tensors.get("cold"))
+        return self._ranker
 
     @property
     def _state(self) -> Fitted:
@@ -135,17 +190,35 @@ class Recommender(Settings):
             raise NotFittedError(f"This {type(self).__name__} is not fitted: call fit first.")
         return self._fitted
 
+    def _adopt(self, fitted: Fitted) -> Self:
+        self._fitted, self._ranker = fitted, None
+        return self
+
+    def _offering(self, ability: Any, action: str, able: str) -> Any:
+        if not isinstance(self.ranker.score, ability):
+            raise InputError(f"{type(self).__name__} cannot {action}; {able} can.")
+        return self.ranker.score
+
+    def _refuse_ignored(self, edge_types: set[schema.EdgeType], target: schema.Target) -> None:
+        directed = [one for one in schema.TARGETS if edge_types.intersection(reaches(one))]
+        name = type(self).__name__
+        if directed and not self.follows_impressions:
+            raise InputError(
+                f"{name} would ignore this graph's impression transform; {_FOLLOWERS} follow it."
+            )
+        if directed and not any(schema.interacts(one) in self.relations(target) for one in directed):
+            raise InputError(
+                f"{name} ranks {target}s here, and would ignore a transform of {directed[0]} impressions. "
+                f"Pass target={directed[0]!r}, or use CrossCBR or EBRec, which read both."
+            )
+
 
 def load(folder: PathLike, device: torch.device | str = "cpu") -> Recommender:
     """Read a model that `save` wrote. No code from the folder runs."""
-    description, fitted = storage.read(Path(folder), _usable(device))
-    model = from_description(description)
-    model._fitted = fitted
-    return model
+    description, fitted = storage.read(Path(folder), usable(device))
+    return from_description(description)._adopt(fitted)
 
 
-def _usable(device: torch.device | str) -> torch.device:
-    try:
-        return torch.zeros(1, device=device).device
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(f"The device {str(device)!r} cannot be used: {str(error).splitlines()[0]}") from None
+def untrained() -> pd.DataFrame:
+    """The history of a model that has no epochs."""
+    return pd.DataFrame(columns=["epoch", "loss", "seconds"])

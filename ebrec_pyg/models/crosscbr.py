@@ -1,16 +1,18 @@
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from ebrec_pyg.data import schema
-from ebrec_pyg.models.base import Job
 from ebrec_pyg.models.embedding import EmbeddingModel
+from ebrec_pyg.models.job import Job
 from ebrec_pyg.models.network import Network
 from ebrec_pyg.models.settings import Share
+from ebrec_pyg.models.space import Range, Space
 from ebrec_pyg.nn import Adjacency, BundleItemPool, LightGCNConv, info_nce_loss, unit
 from ebrec_pyg.training import Batch
+from ebrec_pyg.transforms import Directions
 
 # The contrast is quadratic in its rows. A batch is in random order, so its first rows are a fair sample.
 _CONTRAST_PAIRS = 4096
@@ -51,6 +53,16 @@ class CrossCBR(EmbeddingModel):
     hide_batch: bool = False
     prior: NonNegativeFloat = 4
 
+    follows_impressions = True
+    search_space: ClassVar[Space] = {
+        "lr": Range(3e-3, 3e-2, log=True),
+        "prior": Range(0.5, 50.0, log=True),
+        "contrast_weight": Range(0.01, 0.5, log=True),
+        "temperature": Range(0.1, 0.5),
+        "user_item_dropout": Range(0.0, 0.7),
+        "user_bundle_dropout": Range(0.0, 0.7),
+        "bundle_item_dropout": Range(0.0, 0.5),
+    }
     presets = {
         "youshu": authors_training((0.2, 0.2, 0.2), 1e-4, (0.04, 0.25), batch_size=2048),
         "netease": authors_training((0.1, 0.3, 0.1), 1e-4, (0.1, 0.25), batch_size=2048, epochs=50),
@@ -88,12 +100,16 @@ class Views(NamedTuple):
 class CrossCBRNetwork(Network):
     def __init__(self, settings: CrossCBR, job: Job) -> None:
         super().__init__(settings, job)
-        user_item = Adjacency.of(job.graph, schema.USER_ITEM, job.device)
-        bundle_item = Adjacency.of(job.graph, schema.BUNDLE_ITEM, job.device)
-        self.items = self.table(user_item.shape[1])
+        by_item = Directions.of(job.graph, "item", job.relation(schema.USER_ITEM))
+        by_bundle = Directions.of(job.graph, "bundle", self.interactions)
+        self.items = self.table(job.graph["item"].num_nodes)
         self.conv, self.item_pool = LightGCNConv(), BundleItemPool()
         self.intact = self.dropped = Relations(
-            user_item, user_item, self.interactions, self.interactions, bundle_item
+            items_to_users=by_item.to_targets,
+            users_to_items=by_item.to_users,
+            bundles_to_users=by_bundle.to_targets,
+            users_to_bundles=by_bundle.to_users,
+            items_to_bundles=job.relation(schema.BUNDLE_ITEM),
         )
 
     def start_epoch(self) -> None:
@@ -113,7 +129,7 @@ class CrossCBRNetwork(Network):
 
     def loss(self, batch: Batch) -> Tensor:
         settings = self.settings
-        users, bundles = self.views(self.dropped, batch.entries if settings.hide_batch else None)
+        users, bundles = self.views(self.dropped, batch.pairs if settings.hide_batch else None)
         loss = self.ranking_loss(torch.cat(users, dim=1), torch.cat(bundles, dim=1), batch)
         if settings.contrast_weight:
             for views, nodes in zip((users, bundles), batch.pairs[:, :_CONTRAST_PAIRS], strict=True):
@@ -123,7 +139,7 @@ class CrossCBRNetwork(Network):
         return loss
 
     def views(self, edges: Relations, hidden: Tensor | None) -> tuple[Views, Views]:
-        """Users and bundles at both levels, without the `hidden` entries of the interactions."""
+        """Users and bundles at both levels, without the `hidden` user-bundle pairs."""
         item_users, items = self.encode(self.items, edges.items_to_users, edges.users_to_items)
         bundle_users, bundles = self.encode(
             self.targets, edges.bundles_to_users.without(hidden), edges.users_to_bundles.without(hidden)

@@ -6,12 +6,14 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import schema
-from ebrec_pyg.models.base import Job, Recommender
+from ebrec_pyg.models.base import Recommender
 from ebrec_pyg.models.crosscbr import CrossCBR, CrossCBRNetwork, Relations, authors_training
+from ebrec_pyg.models.job import Job
 from ebrec_pyg.models.lightgcl import LightGCL
 from ebrec_pyg.models.mfbpr import MFBPR
 from ebrec_pyg.models.network import Network
 from ebrec_pyg.models.settings import Share, from_description, model_class
+from ebrec_pyg.models.space import Range
 from ebrec_pyg.nn import Adjacency, BundleUserItemPool
 from ebrec_pyg.transforms import PseudoItems
 
@@ -54,6 +56,12 @@ class EBRec(CrossCBR):
     user_item_dropout: Share = 0.4
 
     steps_per_epoch = 8
+    search_space = {
+        **CrossCBR.search_space,
+        "item_path_weight": Range(0.5, 2.0),
+        "user_path_weight": Range(0.0, 1.5),
+        "pseudo_items": [0, 10, 30],
+    }
     presets = {
         "youshu": _published((0.6, 0.4, 0.1), 1e-4, (0.03, 0.24)),
         "netease": _published((0.2, 0.5, 0.1), 4e-5, (0.11, 0.22), negatives=10, divisor=2),

@@ -2,7 +2,7 @@
 
 import copy
 from abc import abstractmethod
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
 import pandas as pd
@@ -13,12 +13,16 @@ from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import schema
 from ebrec_pyg.data.split import set_aside
-from ebrec_pyg.models.base import Job, Recommender
+from ebrec_pyg.models.base import Recommender
+from ebrec_pyg.models.fitted import Fitted
+from ebrec_pyg.models.job import Job
 from ebrec_pyg.models.network import Network
 from ebrec_pyg.models.settings import Share
 from ebrec_pyg.models.space import Range
 from ebrec_pyg.nn.dense import score_block
 from ebrec_pyg.ranking import Catalogue, HeldOut, Ranker
+from ebrec_pyg.ranking.evaluation import means
+from ebrec_pyg.ranking.ranker import Scorer
 from ebrec_pyg.training import Batches, Schedule, train
 from ebrec_pyg.training.loop import Validator, best_epoch
 
@@ -78,20 +82,20 @@ class EmbeddingModel(Recommender):
             # The pairs set aside have chosen the number of epochs. Now they are learned from too.
             del network
             whole = copy.copy(job.graph)
-            for edge_type in set(prepared.edge_types).difference(whole.edge_types):
+            for edge_type in set(prepared.edge_types).difference(graph.edge_types):
                 whole[edge_type].update(prepared[edge_type])
             network, _ = self._train(replace(job, graph=whole), best_epoch(history))
         with torch.no_grad():
             users, targets = (vectors.detach() for vectors in network())
         return {"users": users, "targets": targets, "cold": self._cold_users(job)}, history
 
-    def score(self, tensors: dict[str, Tensor], users: Tensor) -> Tensor:
-        return score_block(tensors["users"][users], tensors["targets"])
+    def scorer(self, fitted: Fitted) -> Scorer:
+        return DotProducts(fitted.tensors["users"], fitted.tensors["targets"])
 
     def _train(
         self, job: Job, epochs: int, validate: Validator | None = None
     ) -> tuple[Network, pd.DataFrame]:
-        network = self.network(job)
+        network = self.network(replace(job, graph=self.transformed(job)))
         pairs = network.interactions.pairs
         count = pairs.size(1)
         negatives = self.negatives if self.loss == "bpr" else 0
@@ -112,6 +116,15 @@ class EmbeddingModel(Recommender):
         return cold.to(job.device)
 
 
+@dataclass(frozen=True, eq=False)
+class DotProducts:
+    users: Tensor
+    targets: Tensor
+
+    def __call__(self, users: Tensor) -> Tensor:
+        return score_block(self.users[users], self.targets)
+
+
 def _validator(graph: HeteroData, valid: pd.DataFrame, job: Job) -> Validator:
     catalogue = Catalogue.of(graph, job.target, job.device)
     held_out = HeldOut(valid, catalogue, "valid")
@@ -119,7 +132,8 @@ def _validator(graph: HeteroData, valid: pd.DataFrame, job: Job) -> Validator:
     held_out.warn_of_misses()
 
     def validate(users: Tensor, targets: Tensor) -> dict[str, float]:
-        ranker = Ranker(catalogue, lambda block: score_block(users[block], targets))
-        return held_out.metrics(ranker, [20]).mean().to_dict()
+        return means(
+            held_out.metrics(Ranker(catalogue, DotProducts(users, targets)), [20], ["recall", "ndcg"])
+        )
 
     return validate

@@ -2,10 +2,11 @@ import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from ebrec_pyg.models.base import Job
 from ebrec_pyg.models.embedding import EmbeddingModel
-from ebrec_pyg.models.lightgcn import LightGCNNetwork, total
+from ebrec_pyg.models.job import Job
+from ebrec_pyg.models.lightgcn import LightGCN, LightGCNNetwork, total
 from ebrec_pyg.models.network import Network
+from ebrec_pyg.models.space import Range
 from ebrec_pyg.nn import Adjacency, mean_logsumexp
 from ebrec_pyg.nn.losses import sample_keys
 from ebrec_pyg.training import Batch
@@ -33,6 +34,12 @@ class LightGCL(EmbeddingModel):
     contrast_weight: NonNegativeFloat = 0.02
     temperature: PositiveFloat = 1
     prior: NonNegativeFloat = 3
+
+    search_space = {
+        **LightGCN.search_space,
+        "contrast_weight": Range(1e-3, 0.3, log=True),
+        "temperature": Range(0.2, 3.0, log=True),
+    }
 
     def network(self, job: Job) -> Network:
         return LightGCLNetwork(self, job)

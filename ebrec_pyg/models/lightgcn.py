@@ -1,10 +1,12 @@
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from ebrec_pyg.models.base import Job
 from ebrec_pyg.models.embedding import EmbeddingModel
+from ebrec_pyg.models.job import Job
 from ebrec_pyg.models.network import Network
+from ebrec_pyg.models.space import Range
 from ebrec_pyg.nn import LightGCNConv
+from ebrec_pyg.transforms import Directions
 
 
 class LightGCN(EmbeddingModel):
@@ -20,6 +22,9 @@ class LightGCN(EmbeddingModel):
     lr: PositiveFloat = 3e-2
     prior: NonNegativeFloat = 0.1
 
+    follows_impressions = True
+    search_space = {**EmbeddingModel.search_space, "layers": Range(1, 4)}
+
     def network(self, job: Job) -> Network:
         return LightGCNNetwork(self, job)
 
@@ -28,14 +33,15 @@ class LightGCNNetwork(Network):
     def __init__(self, settings: EmbeddingModel, job: Job) -> None:
         super().__init__(settings, job)
         self.conv = LightGCNConv()
+        self.edges = Directions.of(job.graph, job.target, self.interactions)
 
     def hops(self) -> tuple[list[Tensor], list[Tensor]]:
         """The users' and the targets' vectors after 0, 1, ... hops."""
         users: list[Tensor] = [self.users]
         targets: list[Tensor] = [self.targets]
         for hop in range(self.settings.layers):
-            users.append(self.conv(targets[hop], self.interactions))
-            targets.append(self.conv(users[hop], self.interactions.T))
+            users.append(self.conv(targets[hop], self.edges.to_targets))
+            targets.append(self.conv(users[hop], self.edges.to_users.T))
         return users, targets
 
     def forward(self) -> tuple[Tensor, Tensor]:

@@ -1,5 +1,5 @@
-from ebrec_pyg.models.base import Job
 from ebrec_pyg.models.embedding import EmbeddingModel
+from ebrec_pyg.models.job import Job
 from ebrec_pyg.models.network import Network
 
 

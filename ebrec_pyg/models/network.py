@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from ebrec_pyg.data import schema
-from ebrec_pyg.models.base import Job
-from ebrec_pyg.nn import Adjacency, bpr_loss, sampled_softmax_loss, softmax_loss
+from ebrec_pyg.models.job import Job
+from ebrec_pyg.nn import bpr_loss, sampled_softmax_loss, softmax_loss
 from ebrec_pyg.training import Batch, Trainable
 
 
@@ -26,7 +26,7 @@ class Network(Trainable):
         super().__init__()
         self.settings = settings
         self.random = torch.Generator(job.device).manual_seed(job.seed)
-        self.interactions = Adjacency.of(job.graph, schema.interacts(job.target), job.device)
+        self.interactions = job.relation(schema.interacts(job.target))
         self.users, self.targets = map(self.table, self.interactions.shape)
 
     def table(self, rows: int) -> torch.nn.Parameter:

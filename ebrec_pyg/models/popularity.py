@@ -1,19 +1,29 @@
+from dataclasses import dataclass
+
 import pandas as pd
 from torch import Tensor
 
-from ebrec_pyg.data import schema
-from ebrec_pyg.models.base import Job, Recommender
-from ebrec_pyg.nn import Adjacency
+from ebrec_pyg.models.base import Recommender, untrained
+from ebrec_pyg.models.fitted import Fitted, Profiles
+from ebrec_pyg.models.job import Job
 
 
 class Popularity(Recommender):
     """Scores each target by its number of users: the floor that every other model has to clear."""
 
     def learn(self, job: Job) -> tuple[dict[str, Tensor], pd.DataFrame]:
-        interactions = Adjacency.of(job.graph, schema.interacts(job.target), job.device)
-        return {"popularity": interactions.column_sum.float()}, pd.DataFrame(
-            columns=["epoch", "loss", "seconds"]
-        )
+        return {"popularity": job.catalogue.seen.column_sum.float()}, untrained()
 
-    def score(self, tensors: dict[str, Tensor], users: Tensor) -> Tensor:
-        return tensors["popularity"].unsqueeze(1).repeat(1, len(users)).T  # By column, which ranks faster.
+    def scorer(self, fitted: Fitted) -> "SameForAll":
+        return SameForAll(fitted.tensors["popularity"])
+
+
+@dataclass(frozen=True, eq=False)
+class SameForAll:
+    scores: Tensor
+
+    def __call__(self, users: Tensor) -> Tensor:
+        return self.scores.unsqueeze(1).repeat(1, len(users)).T  # By column, which ranks faster.
+
+    def for_users(self, profiles: Profiles) -> "SameForAll":
+        return self

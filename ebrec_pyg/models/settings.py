@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ebrec_pyg.errors import InputError
 from ebrec_pyg.models.space import Space
+from ebrec_pyg.transforms.naming import describe_transform
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 
@@ -41,6 +42,10 @@ class Settings(BaseModel):
             )
         return cls(**(cls.presets[name.lower()] | changes))
 
+    def with_settings(self, **changes: Any) -> Self:
+        """A new, unfitted model with these settings changed."""
+        return type(self)(**({name: getattr(self, name) for name in self.model_fields_set} | changes))
+
     def describe(self) -> dict[str, Any]:
         """The class's name and every setting, as JSON data. `from_description` reverses it."""
         return {"model": type(self).__name__, "settings": {name: _described(value) for name, value in self}}
@@ -69,4 +74,8 @@ def from_description(description: dict[str, Any]) -> Any:
 
 
 def _described(value: Any) -> Any:
-    return value.describe() if isinstance(value, Settings) else value
+    if isinstance(value, Settings):
+        return value.describe()
+    if isinstance(value, list | tuple):
+        return [_described(part) for part in value]
+    return describe_transform(value) if callable(value) else value

@@ -6,7 +6,6 @@ switches from a whole old model to a whole new one.
 
 import hashlib
 import io
-from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -15,31 +14,19 @@ import pandas as pd
 import safetensors.torch
 import torch
 from pydantic import BaseModel, Field, ValidationError
-from torch import Tensor
 
 import ebrec_pyg
 from ebrec_pyg.data import IdMap, schema
 from ebrec_pyg.data.files import check_parents, draft_of, is_vacant, publish
 from ebrec_pyg.data.ids import are_text
 from ebrec_pyg.errors import InputError
+from ebrec_pyg.models.fitted import Fitted
 from ebrec_pyg.nn import Adjacency
-from ebrec_pyg.ranking import Catalogue
 
 FORMAT = 1
 MANIFEST = "model.json"
 
 _Checksum = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
-
-
-@dataclass(frozen=True, eq=False)
-class Fitted:
-    """All that `fit` produces."""
-
-    catalogue: Catalogue
-    tensors: dict[str, Tensor]
-    history: pd.DataFrame
-    seed: int
-    versions: dict[str, str]
 
 
 class _Header(BaseModel):
@@ -52,6 +39,7 @@ class _Files(BaseModel):
     users: _Checksum
     targets: _Checksum
     history: _Checksum
+    others: _Checksum | None = None
 
 
 class _Manifest(_Header):
@@ -88,7 +76,7 @@ def write(folder: Path, description: dict[str, Any], fitted: Fitted) -> None:
         library="ebrec_pyg",
         format=FORMAT,
         **description,
-        target=fitted.catalogue.target,
+        target=fitted.target,
         seed=fitted.seed,
         versions=fitted.versions,
         sha256=_Files(**{part: hashlib.sha256(content).hexdigest() for part, content in contents.items()}),
@@ -98,7 +86,9 @@ def write(folder: Path, description: dict[str, Any], fitted: Fitted) -> None:
         draft.mkdir()
         for part, content in contents.items():
             (draft / names[part]).write_bytes(content)
-        (draft / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        (draft / MANIFEST).write_text(
+            manifest.model_dump_json(indent=2, exclude_defaults=True) + "\n", encoding="utf-8"
+        )
         if is_new:
             publish(draft, folder)
             return
@@ -120,12 +110,18 @@ def read(folder: Path, device: torch.device) -> tuple[dict[str, Any], Fitted]:
     tensors = {
         name: tensor.to(device) for name, tensor in safetensors.torch.load(contents["tensors"]).items()
     }
-    users, targets = _decode_ids(contents["users"]), _decode_ids(contents["targets"])
-    seen = Adjacency.from_pairs(tensors.pop("seen"), (len(users), len(targets)))
+    ids = {
+        node_type: _decode_ids(contents[part])
+        for part, node_type in _id_parts(manifest.target).items()
+        if part in contents
+    }
+    relations = {
+        edge_type: Adjacency.from_pairs(tensors.pop(name), (len(ids[edge_type[0]]), len(ids[edge_type[2]])))
+        for edge_type, name in _relation_names(manifest.target).items()
+        if name in tensors
+    }
     history = pd.read_parquet(io.BytesIO(contents["history"]))
-    fitted = Fitted(
-        Catalogue(manifest.target, users, targets, seen), tensors, history, manifest.seed, manifest.versions
-    )
+    fitted = Fitted(manifest.target, ids, relations, tensors, history, manifest.seed, manifest.versions)
     return {"model": manifest.model, "settings": manifest.settings}, fitted
 
 
@@ -149,17 +145,31 @@ def _file_names(manifest: _Manifest) -> dict[str, str]:
     return {
         part: f"{part}-{checksum[:12]}.{'safetensors' if part == 'tensors' else 'parquet'}"
         for part, checksum in manifest.sha256
+        if checksum
     }
 
 
+def _id_parts(target: str) -> dict[str, str]:
+    return {"users": "user", "targets": target, "others": "item" if target == "bundle" else "bundle"}
+
+
+def _relation_names(target: str) -> dict[schema.EdgeType, str]:
+    edge_types = [*schema.PAIR_TABLES.values(), *map(schema.saw, schema.TARGETS)]
+    return {edge_type: "-".join(edge_type) for edge_type in edge_types} | {schema.interacts(target): "seen"}
+
+
 def _encode(fitted: Fitted) -> dict[str, bytes]:
-    tensors = fitted.tensors | {"seen": fitted.catalogue.seen.pairs.int()}
+    names = _relation_names(fitted.target)
+    pairs = {names[edge_type]: relation.pairs.int() for edge_type, relation in fitted.relations.items()}
+    tensors = {name: tensor.cpu().contiguous() for name, tensor in (fitted.tensors | pairs).items()}
+    ids = {
+        part: _encode_ids(fitted.ids[node_type])
+        for part, node_type in _id_parts(fitted.target).items()
+        if node_type in fitted.ids
+    }
     return {
-        "tensors": safetensors.torch.save(
-            {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
-        ),
-        "users": _encode_ids(fitted.catalogue.users),
-        "targets": _encode_ids(fitted.catalogue.targets),
+        "tensors": safetensors.torch.save(tensors),
+        **ids,
         "history": fitted.history.to_parquet(index=False),
     }
 

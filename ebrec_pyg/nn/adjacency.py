@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import torch
 import torch.nn.functional as F
+from scipy import sparse
 from torch import Tensor
 from torch_geometric import EdgeIndex
 from torch_geometric.data import HeteroData
@@ -30,6 +31,10 @@ class Pattern:
         self.row_start = torch.searchsorted(self.row, starts, out_int32=True)
 
     @cached_property
+    def keys(self) -> Tensor:
+        return schema.pair_keys(torch.stack([self.row, self.column]), self.shape[1])
+
+    @cached_property
     def transposed(self) -> tuple["Pattern", Tensor]:
         """The pattern of the transpose, and for each of its entries the index here."""
         order = self.column.argsort(stable=True)
@@ -53,9 +58,12 @@ class Adjacency:
         schema.check_positions(pairs, shape)
         if weight is not None and weight.shape != pairs.shape[1:]:
             raise InputError(f"Got weights of shape {list(weight.shape)} for {pairs.size(1)} edges.")
-        order = schema.pair_keys(pairs, shape[1]).argsort(stable=True)
-        weight = torch.ones(len(order), device=pairs.device) if weight is None else weight[order]
-        return cls(Pattern(pairs[0][order], pairs[1][order], shape), weight)
+        keys = schema.pair_keys(pairs, shape[1])
+        weight = torch.ones(len(keys), device=pairs.device) if weight is None else weight
+        if (keys[1:] < keys[:-1]).any():
+            order = keys.argsort(stable=True)
+            pairs, weight = pairs[:, order], weight[order]
+        return cls(Pattern(pairs[0], pairs[1], shape), weight)
 
     @classmethod
     def of(
@@ -101,6 +109,11 @@ class Adjacency:
         pattern = Pattern(self.pattern.row.to(device), self.pattern.column.to(device), self.shape)
         return Adjacency(pattern, self.weight.to(device))
 
+    def to_scipy(self) -> sparse.csr_array:
+        """A copy, on the CPU."""
+        parts = (self.weight.detach(), self.pattern.column, self.pattern.row_start)
+        return sparse.csr_array(tuple(part.cpu().numpy() for part in parts), shape=self.shape, copy=True)
+
     def scaled(self, factor: Tensor) -> "Adjacency":
         """Each entry times its own factor, given in the order of `pairs`."""
         return Adjacency(self.pattern, self.weight * factor)
@@ -113,9 +126,15 @@ class Adjacency:
             torch.rand(len(self.weight), generator=generator, device=self.weight.device) >= share
         )
 
-    def without(self, entries: Tensor | None) -> "Adjacency":
-        """With these entries, indices into `pairs`, zeroed."""
-        return self if entries is None else Adjacency(self.pattern, self.weight.index_fill(0, entries, 0))
+    def without(self, pairs: Tensor | None) -> "Adjacency":
+        """With the entries at these `[2, n]` rows and columns zeroed, where there are any."""
+        if pairs is None or not len(self.weight):
+            return self
+        keys, wanted = self.pattern.keys, schema.pair_keys(pairs, self.shape[1])
+        nearest = torch.searchsorted(keys, wanted).clamp_(max=len(keys) - 1)
+        # A pair with no entry hits a spare place at the end, which keeps the shapes fixed.
+        entries = torch.where(keys[nearest] == wanted, nearest, len(keys))
+        return Adjacency(self.pattern, F.pad(self.weight, (0, 1)).index_fill_(0, entries, 0)[:-1])
 
     def entries_of(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """For every entry of the given rows: the index of its row in `rows`, and its column."""

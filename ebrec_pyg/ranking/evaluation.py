@@ -14,7 +14,7 @@ from ebrec_pyg.data import schema
 from ebrec_pyg.data.columns import checked_pairs, checked_table
 from ebrec_pyg.data.ids import as_array, few
 from ebrec_pyg.errors import DataWarning, InputError
-from ebrec_pyg.ranking.metrics import METRICS
+from ebrec_pyg.ranking.metrics import METRICS, Lists
 from ebrec_pyg.ranking.ranker import Catalogue, Ids, Ranker, Scorer, checked_k
 
 
@@ -28,13 +28,14 @@ def evaluate(
     held_out: pd.DataFrame,
     k: int | Iterable[int] = 20,
     *,
+    metrics: str | Iterable[str] = tuple(METRICS),
     graph: HeteroData | None = None,
     allow: Ids | None = None,
     deny: Ids | None = None,
     exclude_seen: bool = True,
     per_user: bool = False,
 ) -> Any:
-    """Recall and NDCG at each k, from one ranking of all targets, as `{"recall@20": ..., "ndcg@20": ...}`.
+    """Metrics at each k, from one ranking of all targets, as `{"recall@20": ..., "ndcg@20": ..., ...}`.
 
     The mean is over the users who have a held-out pair. A pair that the model cannot recommend, because
     it never saw the user or the target or was trained on the pair, is a miss, and a warning counts those.
@@ -43,9 +44,10 @@ def evaluate(
         model: A fitted model, or a function from user positions to `[users, targets]` scores.
         held_out: Pairs of raw ids, in the columns `user` and `bundle` (or `item`).
         k: One list length, or several.
+        metrics: Any of recall, ndcg, precision, coverage, gini and novelty; by default all.
         graph: For a function, the training graph: it gives the ids and the pairs to mask.
         allow, deny, exclude_seen: As in `recommend`.
-        per_user: Return a frame with a row for each user instead of the means.
+        per_user: Return a frame with a row for each user instead of the means, without coverage and gini.
     """
     cutoffs = [checked_k(one) for one in as_array(k)]
     if not cutoffs:
@@ -55,8 +57,14 @@ def evaluate(
     ranker = model.ranker if hasattr(model, "ranker") else _ranker_of(model, graph, held_out)
     pairs = HeldOut(held_out, ranker.catalogue)
     pairs.warn_of_misses(exclude_seen)
-    values = pairs.metrics(ranker, cutoffs, ranker.catalogue.ruled_out(allow, deny), exclude_seen)
-    return values if per_user else values.mean().to_dict()
+    values = pairs.metrics(ranker, cutoffs, metrics, ranker.catalogue.ruled_out(allow, deny), exclude_seen)
+    if per_user:
+        return pd.DataFrame({name: one for name, one in values.items() if one.ndim}, index=pairs.users)
+    return means(values)
+
+
+def means(values: dict[str, np.ndarray]) -> dict[str, float]:
+    return {name: float(one.mean()) for name, one in values.items()}
 
 
 class HeldOut:
@@ -65,13 +73,14 @@ class HeldOut:
     def __init__(self, frame: pd.DataFrame, catalogue: Catalogue, name: str = "The held-out table") -> None:
         target = catalogue.target
         frame = checked_pairs(frame, name, target)[["user", target]].drop_duplicates()
-        row, self._ids = pd.factorize(frame["user"], sort=True)
-        users, targets = catalogue.users.positions(self._ids), catalogue.targets.positions(frame[target])
+        row, ids = pd.factorize(frame["user"], sort=True)
+        self.users = ids.rename("user")
+        users, targets = catalogue.users.positions(ids), catalogue.targets.positions(frame[target])
         known = (users[row] >= 0) & (targets >= 0)
         if not known.any():
             raise InputError(
                 f"{name} has no pair whose user and {target} the model knows. Its users are "
-                f"{few(as_array(self._ids))} and its {target}s {few(as_array(frame[target]))}; "
+                f"{few(as_array(ids))} and its {target}s {few(as_array(frame[target]))}; "
                 f"the model's are {few(catalogue.users.ids)} and {few(catalogue.targets.ids)}."
             )
         count = len(catalogue.targets)
@@ -106,20 +115,21 @@ class HeldOut:
         self,
         ranker: Ranker,
         cutoffs: Sequence[int],
+        names: str | Iterable[str],
         ruled_out: Tensor | None = None,
         exclude_seen: bool = True,
-    ) -> pd.DataFrame:
-        """A row for each user. A stranger's keys are negative, so they never hit."""
+    ) -> dict[str, np.ndarray]:
+        """For each metric and k, a value for each of `users`, or one for all lists."""
+        names = [names] if isinstance(names, str) else list(names)
+        if not names or not set(names) <= set(METRICS):
+            raise InputError(f"The metrics are {', '.join(METRICS)}; got {names}.")
         _, columns = ranker.top(self._users, max(cutoffs), ruled_out, exclude_seen)
+        # A stranger's keys are negative, so they never hit.
         keys = self._users.unsqueeze(1) * len(ranker.catalogue.targets) + columns
         nearest = self._keys[torch.searchsorted(self._keys, keys).clamp_(max=len(self._keys) - 1)]
         hits = ((nearest == keys) & (columns >= 0)).double()
-        values = {
-            f"{name}@{k}": metric(hits, self._relevant, k).cpu().numpy()
-            for k in cutoffs
-            for name, metric in METRICS.items()
-        }
-        return pd.DataFrame(values, index=self._ids.rename("user"))
+        lists = Lists(columns, hits, self._relevant, ranker.catalogue.seen.column_sum)
+        return {f"{name}@{k}": METRICS[name](lists, k).cpu().numpy() for k in cutoffs for name in names}
 
 
 def _ranker_of(function: Any, graph: HeteroData | None, held_out: pd.DataFrame) -> Ranker:

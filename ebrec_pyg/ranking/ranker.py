@@ -17,6 +17,7 @@ from ebrec_pyg.data.ids import as_array, few
 from ebrec_pyg.errors import DataWarning, InputError
 from ebrec_pyg.nn import Adjacency
 from ebrec_pyg.nn.dense import block_rows
+from ebrec_pyg.ranking.sparse import SparseScores
 from ebrec_pyg.ranking.topk import top_k
 
 Scorer: TypeAlias = Callable[[Tensor], Tensor]
@@ -66,11 +67,25 @@ class Ranker:
     catalogue: Catalogue
     score: Scorer
     cold: Tensor | None = None
+    popularity: Tensor | None = None
+    """By default, that among the catalogue's users."""
 
     def top(
         self, users: Tensor, k: int, ruled_out: Tensor | None = None, exclude_seen: bool = True
     ) -> tuple[Tensor, Tensor]:
         """As `top_k`, for user positions."""
+        count = len(self.catalogue.targets)
+        # A shortlist pays where it is a small part of a large table of scores.
+        if not isinstance(self.score, SparseScores) or len(users) * count < 2**20 or k > count / 8:
+            return self._top_of_all(users, k, ruled_out, exclude_seen)
+        values, columns, is_final = self.score.shortlist(users.clamp(min=0), k, ruled_out, exclude_seen)
+        rest = ~is_final | (users < 0)
+        values[rest], columns[rest] = self._top_of_all(users[rest], k, ruled_out, exclude_seen)
+        return values, columns
+
+    def _top_of_all(
+        self, users: Tensor, k: int, ruled_out: Tensor | None, exclude_seen: bool
+    ) -> tuple[Tensor, Tensor]:
         seen = self.catalogue.seen
         count = seen.shape[1]
         rows = block_rows(count, users.device)
@@ -83,7 +98,9 @@ class Ranker:
                 scores = self.score(known).float()
             by_popularity = strangers if self.cold is None else strangers | self.cold[known]
             if by_popularity.any():
-                scores[by_popularity] = seen.column_sum.float()
+                scores[by_popularity] = (
+                    seen.column_sum if self.popularity is None else self.popularity
+                ).float()
             if exclude_seen:
                 row, column = seen.entries_of(known)
                 owned = ~strangers[row]
@@ -112,8 +129,9 @@ class Ranker:
             ids = catalogue.users.ids[positions]
         elif unknown == "error":
             raise InputError(
-                f"Unknown user: {few(ids[positions < 0])}. The model was fitted without them; "
-                f"unknown='popular' (--unknown popular) gives them the most popular {catalogue.target}s."
+                f"Unknown user: {few(ids[positions < 0])}. The model was fitted without them. "
+                "recommend_for serves them from their history, and unknown='popular' (--unknown popular) "
+                f"gives them the most popular {catalogue.target}s."
             )
         ruled_out = catalogue.ruled_out(allow, deny)
         values, columns = self.top(

@@ -32,10 +32,10 @@ def _best_columns(scores: Tensor, k: int, in_order: bool) -> Tensor:
     candidates = scores.gather(1, columns)
     if candidates.amax().isnan():
         raise InputError("The scores hold NaN, so they cannot be ranked.")
-    return columns.gather(1, _order(candidates, columns).topk(k, sorted=in_order).indices)
+    return columns.gather(1, sort_order(candidates, columns).topk(k, sorted=in_order).indices)
 
 
-def _order(scores: Tensor, columns: Tensor) -> Tensor:
+def sort_order(scores: Tensor, columns: Tensor) -> Tensor:
     """Integers that sort by score and then by lower column. `topk` alone orders equal scores as it likes."""
     bits = (scores + 0.0).view(torch.int32)  # Adding zero turns -0.0 into 0.0.
     bits ^= (bits >> 31).bitwise_and_(0x7FFFFFFF)  # The bits of negative floats count the wrong way.

@@ -41,8 +41,6 @@ class NegativeSampler:
 
 
 class Batch(NamedTuple):
-    entries: Tensor
-    """`[n]`: where the pairs stand among all training pairs."""
     pairs: Tensor
     """`[2, n]`: users and their targets."""
     negatives: Tensor
@@ -70,11 +68,7 @@ class Batches:
 
     def __iter__(self) -> Iterator[Batch]:
         order = torch.randperm(len(self._entries), generator=self._generator, device=self._pairs.device)
-        entries = self._entries[order]
-        pairs = self._pairs[:, entries]
+        pairs = self._pairs[:, self._entries[order]]
         negatives = self._sampler.sample(pairs[0], self._negatives, self._generator)
         # Equal batches: a last one of a few pairs would take a full step on a noisy gradient.
-        steps = self._steps
-        return map(
-            Batch, entries.tensor_split(steps), pairs.tensor_split(steps, 1), negatives.tensor_split(steps)
-        )
+        return map(Batch, pairs.tensor_split(self._steps, 1), negatives.tensor_split(self._steps))

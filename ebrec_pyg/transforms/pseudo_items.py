@@ -30,7 +30,8 @@ class ItemRanker(Protocol):
 class PseudoItems(BaseTransform):
     """Add each user's `k` best predicted items as `("user", "may_like", "item")` edges.
 
-    A copy of the generator is fitted on the user-item table alone, and stopped on a held-out part of it.
+    A copy of the generator is fitted on the users' items alone (and their impressions of items, if it has a
+    transform), and stopped on a held-out part of them.
     Items that a user already has are never predicted, and the interactions stay as they are.
 
     Args:
@@ -72,9 +73,9 @@ class PseudoItems(BaseTransform):
 
     def _predict(self, data: HeteroData, active: torch.Tensor) -> torch.Tensor:
         """Ranked pairs. The generator does not know the held-out items, so there is room to drop them."""
-        items_only = data.edge_type_subgraph([schema.USER_ITEM])
+        items_only = data.edge_type_subgraph([schema.USER_ITEM, schema.saw("item")])
         items_only.transformed = False
-        share = min(0.1, _VALIDATION_PAIRS / items_only.num_edges)
+        share = min(0.1, _VALIDATION_PAIRS / items_only[schema.USER_ITEM].num_edges)
         train, valid = set_aside(items_only, "item", share, self.seed)
         generator = copy.deepcopy(self.generator)
         options: dict[str, Any] = {"seed": self.seed, "device": self.device, "progress": self.progress}

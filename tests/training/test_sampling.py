@@ -34,5 +34,5 @@ def test_an_epoch_visits_every_pair_once_in_equal_batches():
     pairs = torch.stack([torch.arange(10), torch.arange(10) % 3])
     batches = list(Batches(pairs, (10, 3), 4, 2, torch.Generator().manual_seed(0)))
     assert [batch.negatives.shape for batch in batches] == [(4, 2), (3, 2), (3, 2)]
-    assert sorted(torch.cat([batch.entries for batch in batches]).tolist()) == list(range(10))
-    assert all(torch.equal(batch.pairs, pairs[:, batch.entries]) for batch in batches)
+    drawn = torch.cat([batch.pairs for batch in batches], dim=1)
+    assert sorted(drawn.T.tolist()) == sorted(pairs.T.tolist())

@@ -1,0 +1,33 @@
+"""All that `fit` produces, and that a saved model holds."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import pandas as pd
+from torch import Tensor
+
+from ebrec_pyg.data import IdMap, schema
+from ebrec_pyg.nn import Adjacency
+from ebrec_pyg.ranking import Catalogue
+
+Profiles: TypeAlias = dict[schema.EdgeType, Adjacency]
+"""What some users took, used and saw: for each relation, a matrix with a row for each of them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """`relations` are those that the model reads when it serves, and `ids` cover their node types."""
+
+    target: schema.Target
+    ids: dict[str, IdMap]
+    relations: dict[schema.EdgeType, Adjacency]
+    tensors: dict[str, Tensor]
+    history: pd.DataFrame
+    seed: int
+    versions: dict[str, str]
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        seen = self.relations[schema.interacts(self.target)]
+        return Catalogue(self.target, self.ids["user"], self.ids[self.target], seen)

@@ -1,0 +1,73 @@
+"""The arguments of one `fit`."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
+
+import pandas as pd
+import torch
+from torch_geometric.data import HeteroData
+
+from ebrec_pyg.data import IdMap, schema
+from ebrec_pyg.data.split import checked_seed
+from ebrec_pyg.errors import InputError
+from ebrec_pyg.nn import Adjacency
+from ebrec_pyg.ranking import Catalogue
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Checked arguments, and what has been derived from the graph so far. `replace` starts that afresh."""
+
+    graph: HeteroData
+    target: schema.Target
+    valid: pd.DataFrame | float
+    seed: int
+    device: torch.device
+    progress: bool
+    _derived: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def of(
+        cls,
+        graph: HeteroData,
+        target: schema.Target | None,
+        valid: pd.DataFrame | float,
+        seed: int,
+        device: torch.device | str,
+        progress: bool,
+    ) -> "Job":
+        if not isinstance(valid, pd.DataFrame) and not (isinstance(valid, Real) and 0 <= float(valid) < 1):
+            raise InputError(f"valid must be a frame of pairs, or a share from 0 to below 1; got {valid!r}.")
+        graph = schema.checked(graph)
+        return cls(
+            graph, schema.choose_target(graph, target), valid, checked_seed(seed), usable(device), progress
+        )
+
+    @property
+    def catalogue(self) -> Catalogue:
+        seen = self.relation(schema.interacts(self.target))
+        return Catalogue(self.target, self.ids("user"), self.ids(self.target), seen)
+
+    def ids(self, node_type: str) -> IdMap:
+        return self._once(node_type, lambda: IdMap.of(self.graph, node_type))
+
+    def relation(self, edge_type: schema.EdgeType) -> Adjacency:
+        return self._once(edge_type, lambda: Adjacency.of(self.graph, edge_type, self.device))
+
+    def transformed(self, transform: Callable[[HeteroData], HeteroData]) -> HeteroData:
+        return transform(copy.copy(self.graph))
+
+    def _once(self, key: Any, derive: Callable[[], Any]) -> Any:
+        if key not in self._derived:
+            self._derived[key] = derive()
+        return self._derived[key]
+
+
+def usable(device: torch.device | str) -> torch.device:
+    try:
+        return torch.zeros(1, device=device).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(f"The device {str(device)!r} cannot be used: {str(error).splitlines()[0]}") from None

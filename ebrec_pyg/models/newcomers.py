@@ -1,0 +1,67 @@
+"""From tables about users whom `fit` never saw to the matrices that a scorer reads."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import torch
+
+from ebrec_pyg.data import IdMap, schema
+from ebrec_pyg.data.columns import Columns, renames, standard_names
+from ebrec_pyg.data.frames import build_graph
+from ebrec_pyg.data.ids import as_array, few
+from ebrec_pyg.errors import DataWarning, InputError
+from ebrec_pyg.models.fitted import Fitted, Profiles
+from ebrec_pyg.nn import Adjacency
+from ebrec_pyg.ranking.ranker import Ids
+
+
+def read_profiles(
+    fitted: Fitted, given: dict[str, pd.DataFrame | None], users: Ids | None, columns: Columns
+) -> tuple[IdMap, Profiles]:
+    """The users asked for, or else those in the tables, and their rows in each of the model's relations."""
+    if users is None and all(frame is None for frame in given.values()):
+        raise InputError("Pass the users' history as user_bundle or user_item, or name them in users.")
+    tables = {
+        name: standard_names(frame, renames(columns, name) | {"time": ""})
+        if isinstance(frame, pd.DataFrame)
+        else frame
+        for name, frame in given.items()
+        if frame is not None and not (isinstance(frame, pd.DataFrame) and frame.empty)
+    }
+    # Some newcomers have only bundles and others only items, so the tables need have no user in common.
+    graphs = [build_graph({name: frame}) for name, frame in tables.items()]
+    found = [IdMap.of(graph, "user").ids.astype(object) for graph in graphs]
+    named = np.concatenate([np.empty(0, dtype=object), *found]) if users is None else as_array(users)
+    ids = IdMap(pd.unique(named))
+
+    wanted = [edge_type for edge_type in fitted.relations if edge_type[0] == "user"]
+    pairs = {edge_type: np.empty((2, 0), dtype=np.int64) for edge_type in wanted}
+    for graph in reversed(graphs):  # Clicked impressions count only where there is no table of those.
+        for edge_type in set(graph.edge_types).intersection(wanted):
+            rows, nodes = schema.edges(graph, edge_type).numpy()
+            positions = _positions(fitted, edge_type[2], IdMap.of(graph, edge_type[2]).ids)
+            both = np.stack([ids.positions(IdMap.of(graph, "user").ids)[rows], positions[nodes]])
+            pairs[edge_type] = both[:, (both >= 0).all(0)]
+    if graphs and not any(set(graph.edge_types).intersection(wanted) for graph in graphs):
+        reads = " and ".join(f"user_{edge_type[2]}" for edge_type in wanted if edge_type[1] == "interacts")
+        raise InputError(f"This model was fitted to read {reads}, and cannot use {' or '.join(tables)}.")
+    device = fitted.catalogue.device
+    return ids, {
+        edge_type: Adjacency.from_pairs(
+            torch.from_numpy(both).to(device), (len(ids), len(fitted.ids[edge_type[2]]))
+        )
+        for edge_type, both in pairs.items()
+    }
+
+
+def _positions(fitted: Fitted, node_type: str, ids: np.ndarray) -> np.ndarray:
+    positions = fitted.ids[node_type].positions(ids)
+    if (unknown := positions < 0).any():
+        warnings.warn(
+            f"The history has {unknown.sum()} of {len(ids)} {node_type}s that the model does not know, "
+            f"which are left out: {few(ids[unknown])}.",
+            DataWarning,
+            stacklevel=4,
+        )
+    return positions
