@@ -11,7 +11,8 @@ from ebrec_pyg.errors import InputError
 
 Columns: TypeAlias = Mapping[str, str] | Mapping[str, Mapping[str, str]] | None
 
-STANDARD = ("user", "item", "bundle", "time", "clicked")
+STANDARD = ("user", "item", "bundle", "time", "clicked", "items", "bundles")
+_FILE = "joined file"
 _FLAGS = dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], True)
 _FLAGS |= dict.fromkeys(["0", "0.0", "false", "f", "no", "n"], False)
 
@@ -86,19 +87,32 @@ def source(frame: pd.DataFrame, table: str) -> str:
     return str(frame.attrs.get("file", table))
 
 
+def joined(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """The rows of several files as one table, in which each row still knows its file and line."""
+    return pd.concat(frames, keys=[frame.attrs["file"] for frame in frames], names=[_FILE])
+
+
 def refuse_rows(
     frame: pd.DataFrame, table: str, bad: pd.Series, cause: str, column: str | None = None
 ) -> None:
     """Raise an error that points to the first bad row, if there is one, and quotes its `column`."""
     rows = np.flatnonzero(bad)
     if len(rows):
-        place = f"{'line' if frame.index.name == 'line' else 'row'} {frame.index[rows[0]]}"
+        name, number = source(frame, table), frame.index[rows[0]]
+        if frame.index.names[0] == _FILE:
+            name, number = number
+        place = f"{'line' if frame.index.names[-1] == 'line' else 'row'} {number}"
         value = f"{column} {str(frame[column].iloc[rows[0]])!r} " if column else ""
         more = f" ({len(rows)} such rows)" if len(rows) > 1 else ""
-        raise InputError(f"{source(frame, table)}, {place}: {value}{cause}{more}.")
+        raise InputError(f"{name}, {place}: {value}{cause}{more}.")
 
 
 def read_clicks(frame: pd.DataFrame, table: str) -> np.ndarray:
-    flags = frame["clicked"].astype(str).str.strip().str.lower().map(_FLAGS)
+    flags = as_flags(frame["clicked"])
     refuse_rows(frame, table, flags.isna(), "is neither true (1) nor false (0)", "clicked")
     return flags.to_numpy(dtype=bool)
+
+
+def as_flags(cells: pd.Series) -> pd.Series:
+    """True, false, or missing where a cell spells neither."""
+    return cells.astype(str).str.strip().str.lower().map(_FLAGS)

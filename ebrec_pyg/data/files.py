@@ -1,4 +1,4 @@
-"""Writing that never leaves half a result."""
+"""Paths, and writing that never leaves half a result."""
 
 import os
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ def draft_of(path: Path) -> Iterator[Path]:
 
 def publish(draft: Path, path: Path) -> None:
     """Move a finished file or folder into place in one step, once its bytes are on disk."""
-    for file in draft.iterdir() if draft.is_dir() else [draft]:
+    for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
         with file.open("rb+") as written:
             os.fsync(written.fileno())
     if draft.is_dir() and path.is_dir():
@@ -43,6 +43,12 @@ def atomic(path: PathLike) -> Iterator[Path]:
 def check_parents(path: Path) -> None:
     if blocker := next((parent for parent in path.parents if parent.is_file()), None):
         raise InputError(f"Cannot write {path}: {blocker} is a file.")
+
+
+def existing(path: PathLike) -> Path:
+    if not Path(path).exists():
+        raise InputError(f"{path} does not exist.")
+    return Path(path)
 
 
 def is_vacant(folder: Path) -> bool:

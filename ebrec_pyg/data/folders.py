@@ -8,9 +8,9 @@ import pandas as pd
 import torch
 from torch_geometric.data import HeteroData
 
-from ebrec_pyg.data import crosscbr_layout, schema
-from ebrec_pyg.data.columns import Columns, check_mapping, checked_pairs, renames
-from ebrec_pyg.data.files import PathLike, atomic, is_vacant
+from ebrec_pyg.data import crosscbr_layout, logs, schema
+from ebrec_pyg.data.columns import Columns, check_mapping, checked_pairs, checked_table, renames
+from ebrec_pyg.data.files import PathLike, atomic, existing, is_vacant
 from ebrec_pyg.data.frames import build_graph, set_edges, to_frames
 from ebrec_pyg.data.ids import IdMap
 from ebrec_pyg.data.split import Split
@@ -19,19 +19,26 @@ from ebrec_pyg.data.times import read_times
 from ebrec_pyg.errors import InputError
 
 _PARTS = ("valid", "test")
+# Folders inside a written split: the tables for a refit, and every node, since some have no row left.
+_TRAIN_VALID, _IDS = "train_valid", "ids"
 
 
 def read_graph(folder: PathLike, columns: Columns = None) -> HeteroData:
     """Read the files named `user_bundle`, `user_item`, `bundle_item` and `impressions` in a folder.
 
-    From a folder that is already split, this is the training part alone.
+    From a folder that is already split, this is the training part alone. KuaiRand, MIND and ContentWise
+    are known by their file names, and any other single file is read as by `read_log`.
     """
-    return _read_train(_existing(folder), columns, [])
+    path = existing(folder)
+    has_tables = path.is_dir() and (crosscbr_layout.is_layout(path) or _find_tables(path))
+    if not has_tables and (reader := logs.reader_for(path, columns)):
+        return reader(path)
+    return _read_train(path, columns, [])
 
 
 def read_split(folder: PathLike, columns: Columns = None) -> Split:
     """Read a folder in CrossCBR's layout, or training tables beside files named `valid` and `test`."""
-    folder = _existing(folder)
+    folder = existing(folder)
     found = {part: _read_pairs(path, columns) for part in _PARTS if (path := _find_part(folder, part))}
     if not found:
         raise InputError(
@@ -39,10 +46,15 @@ def read_split(folder: PathLike, columns: Columns = None) -> Split:
         )
     if len({schema.target_of(frame) for frame in found.values()}) > 1:
         raise InputError(f"In {folder}, one of valid and test holds bundles and the other items.")
-    train = _read_train(folder, columns, list(found.values()))
+    nodes = [frame[["user", schema.target_of(frame)]] for frame in found.values()] + _read_ids(folder / _IDS)
+    train = _read_train(folder, columns, nodes)
     nothing = next(iter(found.values())).iloc[:0]
     valid, test = (found.get(part, nothing) for part in _PARTS)
-    train_valid = _with_pairs(train, valid)
+    if (folder / _TRAIN_VALID).is_dir():
+        train_valid = _read_train(folder / _TRAIN_VALID, columns, nodes)
+        valid, test = (_as_written(part) for part in (valid, test))
+    else:
+        train_valid = _with_pairs(train, valid)
     return Split(train, valid.reset_index(drop=True), test.reset_index(drop=True), train_valid)
 
 
@@ -62,6 +74,11 @@ def read_all(folder: PathLike, columns: Columns = None) -> HeteroData:
 def read_held_out(path: PathLike, columns: Columns = None) -> pd.DataFrame:
     """Read a table of held-out pairs, or the test part of a folder."""
     path = Path(path)
+    if logs.mind.recognises(path) and not has_split(path):
+        raise InputError(
+            f"{path} is a MIND log, not a table of held-out pairs. Split its clicks with leave_last_out "
+            "or time_split. MIND's own test file has no labels, so nothing can be evaluated on it."
+        )
     file = _find_part(path, "test") if path.is_dir() else path
     if file is None:
         raise InputError(f"{path} has no test part, only tables to train on. Make one with `ebrec split`.")
@@ -69,7 +86,7 @@ def read_held_out(path: PathLike, columns: Columns = None) -> pd.DataFrame:
 
 
 def has_split(folder: PathLike) -> bool:
-    return any(_find_part(_existing(folder), part) for part in _PARTS)
+    return any(_find_part(existing(folder), part) for part in _PARTS)
 
 
 def write_split(split: Split, folder: PathLike, suffix: str = ".csv") -> None:
@@ -77,9 +94,31 @@ def write_split(split: Split, folder: PathLike, suffix: str = ".csv") -> None:
     if not is_vacant(Path(folder)):
         raise InputError(f"{folder} already exists and is not an empty folder.")
     with atomic(folder) as draft:
-        for name, frame in (to_frames(split.train) | {"valid": split.valid, "test": split.test}).items():
-            if len(frame):
-                write_table(frame, draft / f"{name}{suffix}")
+        _write_tables(to_frames(split.train) | {"valid": split.valid, "test": split.test}, draft, suffix)
+        _write_tables(to_frames(split.train_valid), draft / _TRAIN_VALID, suffix)
+        node_types = set(schema.NODE_TYPES).intersection(split.train.node_types)
+        ids = {name: pd.DataFrame({name: IdMap.of(split.train, name).ids}) for name in node_types}
+        _write_tables(ids, draft / _IDS, suffix)
+
+
+def _write_tables(tables: dict[str, pd.DataFrame], folder: Path, suffix: str) -> None:
+    for name, frame in tables.items():
+        if len(frame):
+            write_table(frame, folder / f"{name}{suffix}")
+
+
+def _as_written(pairs: pd.DataFrame) -> pd.DataFrame:
+    """With numbers for times again, which a CSV file gives as text."""
+    if "time" not in pairs:
+        return pairs
+    return pairs.assign(time=read_times(pairs, "pairs")).replace({"time": {-np.inf: np.nan}})
+
+
+def _read_ids(folder: Path) -> list[pd.DataFrame]:
+    paths = {
+        name: path for name in schema.NODE_TYPES if folder.is_dir() and (path := _find_table(folder, name))
+    }
+    return [checked_table(read_rows(path, {}), name, (name,)) for name, path in paths.items()]
 
 
 def _with_pairs(graph: HeteroData, frame: pd.DataFrame) -> HeteroData:
@@ -98,11 +137,8 @@ def _with_pairs(graph: HeteroData, frame: pd.DataFrame) -> HeteroData:
     return graph
 
 
-def _existing(folder: PathLike) -> Path:
-    folder = Path(folder)
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder." if folder.exists() else f"{folder} does not exist.")
-    return folder
+def _find_tables(folder: Path) -> dict[str, Path]:
+    return {name: path for name in schema.TABLES if (path := _find_table(folder, name))}
 
 
 def _find_table(folder: Path, name: str) -> Path | None:
@@ -114,6 +150,8 @@ def _find_table(folder: Path, name: str) -> Path | None:
 
 
 def _find_part(folder: Path, part: str) -> Path | None:
+    if not folder.is_dir():
+        return None
     return (
         crosscbr_layout.find_part(folder, part)
         if crosscbr_layout.is_layout(folder)
@@ -121,18 +159,18 @@ def _find_part(folder: Path, part: str) -> Path | None:
     )
 
 
-def _read_train(folder: Path, columns: Columns, held_out: list[pd.DataFrame]) -> HeteroData:
+def _read_train(folder: Path, columns: Columns, nodes: list[pd.DataFrame]) -> HeteroData:
     if crosscbr_layout.is_layout(folder):
         return crosscbr_layout.read_train(folder)
-    paths = {name: path for name in schema.TABLES if (path := _find_table(folder, name))}
+    paths = _find_tables(folder)
     if not paths:
         raise InputError(
             f"{folder} holds no table. Name the files {', '.join(schema.TABLES)}, "
-            f"ending in {', '.join(SUFFIXES)}."
+            f"ending in {', '.join(SUFFIXES)}. Nor does it hold the files of KuaiRand, MIND or ContentWise."
         )
     tables = {name: read_rows(path, renames(columns, name)) for name, path in paths.items()}
     check_mapping(columns, tables, schema.TABLES)
-    return build_graph(tables, [frame[["user", schema.target_of(frame)]] for frame in held_out])
+    return build_graph(tables, nodes)
 
 
 def _read_pairs(path: Path, columns: Columns) -> pd.DataFrame:

@@ -12,16 +12,9 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import schema
-from ebrec_pyg.data.columns import (
-    Columns,
-    check_mapping,
-    checked_table,
-    read_clicks,
-    renames,
-    source,
-    standard_names,
-)
+from ebrec_pyg.data.columns import Columns, check_mapping, checked_table, renames, source, standard_names
 from ebrec_pyg.data.ids import IdMap, are_text, as_ids, few
+from ebrec_pyg.data.impressions import Relations, impression_relations
 from ebrec_pyg.data.schema import EdgeType
 from ebrec_pyg.data.times import read_times
 from ebrec_pyg.errors import DataWarning, InputError
@@ -48,9 +41,10 @@ def from_frames(
     Args:
         user_bundle: Who took which bundle: `user`, `bundle` and optionally `time`.
         user_item: Who used which item: `user`, `item` and optionally `time`.
-        bundle_item: What each bundle holds: `bundle` and `item`.
+        bundle_item: What each bundle holds: `bundle`, `item` and optionally `time`.
         impressions: What each user was shown: `user`, `item` or `bundle`, and optionally `clicked` and
-            `time`. Its clicks are the interactions where no table of those is given.
+            `time`; or a row for each list, as `read_log` describes. Its clicks are the interactions
+            where no table of those is given.
         columns: Your column names, as `{"customer": "user"}` for all tables or
             `{"user_item": {"listener": "user"}}` table by table.
     """
@@ -68,34 +62,25 @@ def build_graph(tables: dict[str, pd.DataFrame], held_out: Iterable[pd.DataFrame
     """The graph of tables with standard column names. The ids in `held_out` become nodes, without edges."""
     if not tables:
         raise InputError(f"No table was given: pass at least one of {', '.join(schema.TABLES)}.")
-    relations = _relations(tables)
-    graph, positions = HeteroData(), {}
-    for node_type in schema.NODE_TYPES:
-        columns = {
-            edge_type: _factorized(frame, table, node_type)
-            for edge_type, (table, frame) in relations.items()
-            if node_type in edge_type
-        }
-        if not columns:
-            continue
-        _check_ids_meet(node_type, list(columns.values()))
-        extra = [_factorized(frame, "held-out pairs", node_type) for frame in held_out if node_type in frame]
-        ids = _union([*columns.values(), *extra])
-        graph[node_type].ids, graph[node_type].num_nodes = ids.ids, len(ids)
-        for edge_type, column in columns.items():
-            positions[edge_type, node_type] = torch.from_numpy(ids.positions(column.distinct)[column.codes])
-    for edge_type, (table, frame) in relations.items():
-        pairs = torch.stack([positions[edge_type, node_type] for node_type in edge_type[::2]])
-        timed = "time" in frame and edge_type != schema.BUNDLE_ITEM
-        set_edges(graph, edge_type, pairs, torch.from_numpy(read_times(frame, table)) if timed else None)
+    return graph_of(_relations(tables), held_out)
+
+
+def graph_of(relations: Relations, held_out: Iterable[pd.DataFrame] = ()) -> HeteroData:
+    """As `build_graph`, for rows that are already checked. It empties `relations`."""
+    graph = HeteroData()
+    positions = _add_nodes(graph, relations, list(held_out))
+    for edge_type in list(relations):
+        # Popped, so that the rows of a large log are freed before its edges are sorted.
+        time = _times(*relations.pop(edge_type))
+        pairs = torch.stack([positions.pop((edge_type, node_type)) for node_type in edge_type[::2]])
+        set_edges(graph, edge_type, pairs, time)
     return graph
 
 
 def set_edges(graph: HeteroData, edge_type: EdgeType, pairs: Tensor, time: Tensor | None = None) -> None:
-    """Store each pair once: an interaction at its latest time, an impression at its first."""
-    rank = -time if time is not None and edge_type[1] == "saw" else time
-    once = schema.last_of_each_pair(pairs, schema.size(graph, edge_type)[1], rank)
-    graph[edge_type].edge_index = pairs[:, once]
+    """Store each pair once: an interaction at its latest time, anything else at its first."""
+    once = schema.once(edge_type, pairs, schema.size(graph, edge_type)[1], time)
+    graph[edge_type].edge_index = pairs[:, once].long()
     if time is not None:
         graph[edge_type].time = time[once]
 
@@ -118,24 +103,43 @@ def to_frame(graph: HeteroData, edge_type: EdgeType) -> pd.DataFrame:
     return frame
 
 
-def _relations(tables: dict[str, pd.DataFrame]) -> dict[EdgeType, tuple[str, pd.DataFrame]]:
+def _relations(tables: dict[str, pd.DataFrame]) -> Relations:
     relations = {
         edge_type: (table, checked_table(tables[table], table, edge_type[::2]))
         for table, edge_type in schema.PAIR_TABLES.items()
         if table in tables
     }
     if "impressions" in tables:
-        shown = checked_table(tables["impressions"], "impressions", ("user",))
-        targets = [target for target in schema.TARGETS if target in shown]
-        if len(targets) != 1:
-            raise InputError(f"{source(shown, 'impressions')} needs either an 'item' or a 'bundle' column.")
-        target = targets[0]
-        relations[schema.saw(target)] = ("impressions", checked_table(shown, "impressions", (target,)))
-        if "clicked" in shown and schema.interacts(target) not in relations:
-            clicks = shown[read_clicks(shown, "impressions")]
-            if len(clicks):
-                relations[schema.interacts(target)] = ("impressions", clicks)
+        for edge_type, rows in impression_relations(tables["impressions"]).items():
+            relations.setdefault(edge_type, rows)
     return relations
+
+
+def _add_nodes(
+    graph: HeteroData, relations: Relations, held_out: list[pd.DataFrame]
+) -> dict[tuple[EdgeType, str], Tensor]:
+    """Give the graph its ids, and return the positions at each end of each relation."""
+    positions = {}
+    for node_type in schema.NODE_TYPES:
+        columns = {
+            edge_type: _factorized(frame, table, node_type)
+            for edge_type, (table, frame) in relations.items()
+            if node_type in edge_type
+        }
+        extra = [_factorized(frame, "held-out pairs", node_type) for frame in held_out if node_type in frame]
+        if not columns and not extra:
+            continue
+        _check_ids_meet(node_type, list(columns.values()))
+        ids = _union([*columns.values(), *extra])
+        graph[node_type].ids, graph[node_type].num_nodes = ids.ids, len(ids)
+        for edge_type, column in columns.items():
+            places = ids.positions(column.distinct).astype(np.int32)
+            positions[edge_type, node_type] = torch.from_numpy(places[column.codes])
+    return positions
+
+
+def _times(table: str, frame: pd.DataFrame) -> Tensor | None:
+    return torch.from_numpy(read_times(frame, table)) if "time" in frame else None
 
 
 def _factorized(frame: pd.DataFrame, table: str, node_type: str) -> _Column:
@@ -146,7 +150,7 @@ def _factorized(frame: pd.DataFrame, table: str, node_type: str) -> _Column:
         raise InputError(
             f"{name} has lists in its {node_type!r} column: explode it to a row for each pair."
         ) from None
-    return _Column(name, codes, as_ids(distinct, f"{name}, column {node_type!r}"))
+    return _Column(name, codes.astype(np.int32), as_ids(distinct, f"{name}, column {node_type!r}"))
 
 
 def _union(columns: list[_Column]) -> IdMap:
@@ -160,6 +164,8 @@ def _union(columns: list[_Column]) -> IdMap:
 def _check_ids_meet(node_type: str, columns: list[_Column]) -> None:
     """Two tables that spell the same ids differently would silently become two unconnected graphs."""
     for one, other in combinations(columns, 2):
+        if one.table == other.table:
+            continue
         both = f"{one.table} has {few(one.distinct)}, and {other.table} has {few(other.distinct)}"
         if are_text(one.distinct) != are_text(other.distinct):
             raise InputError(f"The {node_type} ids are integers in one table and text in another: {both}.")
@@ -172,10 +178,10 @@ def _check_ids_meet(node_type: str, columns: list[_Column]) -> None:
             if len(respelled):
                 message = f"{other.table} seems to spell these {node_type}s of {one.table} differently"
                 warnings.warn(
-                    f"{message}, so they count as two: {few(respelled)}.", DataWarning, stacklevel=4
+                    f"{message}, so they count as two: {few(respelled)}.", DataWarning, stacklevel=6
                 )
         if not shared.any():
-            warnings.warn(f"Two tables have no {node_type} in common: {both}.", DataWarning, stacklevel=4)
+            warnings.warn(f"Two tables have no {node_type} in common: {both}.", DataWarning, stacklevel=6)
 
 
 def _plain(ids: np.ndarray | pd.Index) -> pd.Index:

@@ -3,9 +3,11 @@
 import copy
 from typing import Literal, TypeAlias
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
+from torch_geometric import EdgeIndex
 from torch_geometric.data import HeteroData
 
 from ebrec_pyg.errors import InputError
@@ -46,7 +48,12 @@ def edges(graph: HeteroData, edge_type: EdgeType) -> Tensor:
     """The `[2, pairs]` positions of a relation, on the CPU."""
     if edge_type not in graph.edge_types:
         raise InputError(f"The graph has no {edge_type} edges.")
-    return checked_edges(graph[edge_type].get("edge_index")).cpu().long()
+    return _plain(checked_edges(graph[edge_type].get("edge_index"))).cpu().long()
+
+
+def _plain(pairs: Tensor) -> Tensor:
+    """An `EdgeIndex` supports neither NumPy nor arithmetic in place."""
+    return pairs.as_tensor() if isinstance(pairs, EdgeIndex) else pairs
 
 
 def checked_edges(pairs: Tensor) -> Tensor:
@@ -60,9 +67,27 @@ def check_positions(
     pairs: Tensor, counts: tuple[int, int], names: tuple[str, ...] = ("node", "node")
 ) -> None:
     for positions, count, name in zip(checked_edges(pairs), counts, names, strict=True):
-        outside = positions[(positions < 0) | (positions >= count)]
-        if len(outside):
+        if len(positions) and (positions.min() < 0 or positions.max() >= count):
+            outside = positions[(positions < 0) | (positions >= count)]
             raise InputError(f"An edge has position {int(outside[0])}, out of range for {count} {name}s.")
+
+
+def times(graph: HeteroData, edge_type: EdgeType) -> Tensor:
+    """The time of each edge as float64 on the CPU, and `-inf` where it is unknown."""
+    time = graph[edge_type].time
+    if not isinstance(time, Tensor) or time.shape != graph[edge_type].edge_index.shape[1:]:
+        raise InputError(f"graph[{edge_type}].time must be a tensor with one number for each edge.")
+    time = time.cpu().double()
+    return time.masked_fill(unknown, -torch.inf) if (unknown := time.isnan()).any() else time
+
+
+def has_times(graph: HeteroData, edge_type: EdgeType) -> bool:
+    """Whether the time of any edge is known."""
+    return (
+        has_edges(graph, edge_type)
+        and "time" in graph[edge_type]
+        and bool(times(graph, edge_type).max() > -torch.inf)
+    )
 
 
 def size(graph: HeteroData, edge_type: EdgeType) -> tuple[int, int]:
@@ -71,7 +96,8 @@ def size(graph: HeteroData, edge_type: EdgeType) -> tuple[int, int]:
 
 def pair_keys(pairs: Tensor, num_columns: int) -> Tensor:
     """One integer for each pair, which sorts by row and then by column."""
-    return pairs[0].long() * num_columns + pairs[1]
+    rows, columns = _plain(pairs)
+    return rows.to(torch.long, copy=True).mul_(num_columns).add_(columns)  # In place, for large logs.
 
 
 def among(keys: Tensor, others: Tensor) -> Tensor:
@@ -103,12 +129,57 @@ def keep_edges(graph: HeteroData, edge_type: EdgeType, keep: Tensor) -> HeteroDa
     return kept
 
 
+def once(edge_type: EdgeType, pairs: Tensor, num_columns: int, time: Tensor | None = None) -> Tensor:
+    """Indices that keep each pair once: an interaction at its latest time, anything else at its first.
+
+    Interactions with times come in order of time, and all else sorted by pair.
+    """
+    if edge_type[1] == "interacts":
+        return last_of_each_pair(pairs, num_columns, time)
+    return _one_of_each_pair(pairs, num_columns, time, "amin")
+
+
 def last_of_each_pair(pairs: Tensor, num_columns: int, time: Tensor | None = None) -> Tensor:
-    """Indices that keep each pair once: in order of time, the latest; without times, sorted by pair."""
-    order = torch.arange(pairs.size(1)) if time is None else time.cpu().argsort(stable=True)
-    keys, by_key = pair_keys(pairs, num_columns)[order].sort(stable=True)
-    last = by_key[torch.diff(keys, append=keys.new_tensor([-1])) != 0]
-    return last if time is None else order[last.sort().values]
+    """Indices that keep each pair once: in order of time, the latest; without times, sorted by pair.
+
+    Of two rows with the same time, the later row is the later one.
+    """
+    if time is None:
+        return _one_of_each_pair(pairs, num_columns, None, "amax")
+    last = np.sort(_one_of_each_pair(pairs, num_columns, time.cpu(), "amax").numpy())
+    return torch.from_numpy(last[time.cpu().numpy()[last].argsort(kind="stable")])
+
+
+def _one_of_each_pair(pairs: Tensor, num_columns: int, time: Tensor | None, prefer: str) -> Tensor:
+    """For each distinct pair in sorted order, the last of its rows that have the preferred time."""
+    places, count = _places(pairs, num_columns)
+
+    def best(values: Tensor, reduce: str) -> Tensor:
+        return values.new_empty(count).scatter_reduce_(0, places, values, reduce, include_self=False)
+
+    beaten = torch.tensor(False) if time is None else time != best(time, prefer)[places]
+    return best(torch.arange(len(places)).masked_fill_(beaten, -1), "amax")
+
+
+def _places(pairs: Tensor, num_columns: int) -> tuple[Tensor, int]:
+    """Each row's place among the distinct pairs, and their number: `unique`, in half of its memory."""
+    keys = pair_keys(pairs, num_columns).cpu().numpy()
+    order = keys.argsort()
+    keys.sort()
+    is_new = np.ones(len(keys), dtype=bool)
+    is_new[1:] = keys[1:] != keys[:-1]
+    keys[order] = is_new.cumsum(dtype=np.int32)
+    return torch.from_numpy(keys).sub_(1), int(is_new.sum())
+
+
+def _is_stored_once(edge_type: EdgeType, pairs: Tensor, num_columns: int, time: Tensor | None) -> bool:
+    """Whether `once` would change nothing, for a fraction of its cost."""
+    keys = pair_keys(pairs, num_columns).numpy()
+    if edge_type[1] == "interacts" and time is not None:
+        if (time[1:] < time[:-1]).any():
+            return False
+        keys.sort()
+    return bool((keys[1:] > keys[:-1]).all())
 
 
 def checked(graph: HeteroData) -> HeteroData:
@@ -119,13 +190,15 @@ def checked(graph: HeteroData) -> HeteroData:
             "Build one with from_frames or read_graph, or pass split.train."
         )
     graph = copy.copy(graph)
-    for edge_type in PAIR_TABLES.values():
+    for edge_type in (*PAIR_TABLES.values(), *map(saw, TARGETS)):
         if has_edges(graph, edge_type):
             pairs = edges(graph, edge_type)
             for node_type in edge_type[::2]:
                 if node_type not in graph.node_types or graph[node_type].num_nodes is None:
                     raise InputError(f"Set graph[{node_type!r}].num_nodes: it cannot be told from the edges.")
             check_positions(pairs, size(graph, edge_type), edge_type[::2])
-            once = last_of_each_pair(pairs, size(graph, edge_type)[1], graph[edge_type].get("time"))
-            graph = keep_edges(graph, edge_type, once)
+            time = times(graph, edge_type) if "time" in graph[edge_type] else None
+            relation = edge_type, pairs, size(graph, edge_type)[1], time
+            if not _is_stored_once(*relation):
+                graph = keep_edges(graph, edge_type, once(*relation))
     return graph

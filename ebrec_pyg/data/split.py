@@ -1,4 +1,4 @@
-"""Hold pairs out of a graph so that nothing of them is left to train on."""
+"""The parts of a split, and the random choice of pairs to hold out."""
 
 from dataclasses import dataclass
 from numbers import Integral
@@ -11,7 +11,7 @@ from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import schema
 from ebrec_pyg.data.frames import to_frame
-from ebrec_pyg.data.leak import give_aways
+from ebrec_pyg.data.holdout import hold_out
 from ebrec_pyg.data.schema import Target
 from ebrec_pyg.errors import InputError
 
@@ -52,14 +52,10 @@ def random_split(
         )
     tests = int(np.clip(round(len(chosen) * test / (valid + test)), test > 0, len(chosen) - (valid > 0)))
     pairs = schema.edges(graph, edge_type)
-    test_frame, valid_frame = (
-        to_frame(schema.keep_edges(graph, edge_type, part.sort().values), edge_type)
-        for part in (chosen[:tests], chosen[tests:])
-    )
     return Split(
         train=hold_out(graph, target, pairs[:, chosen]),
-        valid=valid_frame,
-        test=test_frame,
+        valid=frame_of(graph, target, chosen[tests:].sort().values),
+        test=frame_of(graph, target, chosen[:tests].sort().values),
         train_valid=hold_out(graph, target, pairs[:, chosen[:tests]]),
     )
 
@@ -67,12 +63,37 @@ def random_split(
 def set_aside(
     graph: HeteroData, target: Target, share: float, seed: int
 ) -> tuple[HeteroData, pd.DataFrame | None]:
-    """A graph to train on, and its users' latest pairs to validate on, if any can be spared."""
+    """A graph to train on, and its users' latest pairs to validate on, if any can be spared.
+
+    Where the pairs have times, each user's other timed rows end at their earliest held-out pair.
+    """
     if share == 0 or not len(chosen := choose_pairs(graph, target, share, seed, latest=True)):
         return graph, None
     edge_type = schema.interacts(target)
-    held = schema.keep_edges(graph, edge_type, chosen)
-    return hold_out(graph, target, schema.edges(held, edge_type)), to_frame(held, edge_type)
+    until = first_moments(graph, target, chosen) if schema.has_times(graph, edge_type) else None
+    train = hold_out(graph, target, schema.edges(graph, edge_type)[:, chosen], until=until)
+    return train, frame_of(graph, target, chosen)
+
+
+def frame_of(graph: HeteroData, target: Target, chosen: Tensor) -> pd.DataFrame:
+    """The chosen interactions in raw ids."""
+    edge_type = schema.interacts(target)
+    return to_frame(schema.keep_edges(graph, edge_type, chosen), edge_type)
+
+
+def first_moments(graph: HeteroData, target: Target, chosen: Tensor) -> Tensor:
+    """For each user, the time of their earliest chosen interaction, or `inf` if they have none."""
+    edge_type = schema.interacts(target)
+    users, time = schema.edges(graph, edge_type)[0, chosen], schema.times(graph, edge_type)[chosen]
+    return time.new_full([graph["user"].num_nodes], torch.inf).scatter_reduce_(0, users, time, "amin")
+
+
+def refuse_transformed(graph: HeteroData) -> None:
+    if graph.get("transformed"):
+        raise InputError(
+            "This graph is already transformed, and its new edges could give held-out pairs away. "
+            "Split it first, and pass the validation pairs to fit."
+        )
 
 
 def choose_pairs(
@@ -82,17 +103,13 @@ def choose_pairs(
 
     With `latest`, they are each user's latest where the pairs have times. Chance decides all else.
     """
-    if graph.get("transformed"):
-        raise InputError(
-            "This graph is already transformed, and its new edges could give held-out pairs away. "
-            "Split it first, and pass the validation pairs to fit."
-        )
+    refuse_transformed(graph)
     edge_type, random = schema.interacts(target), np.random.default_rng(checked_seed(seed))
     pairs = schema.edges(graph, edge_type)
     # Shuffled from a sorted start, so that the order of the rows cannot matter.
     order = random.permutation(schema.pair_keys(pairs, graph[target].num_nodes).argsort().numpy())
     if latest and "time" in graph[edge_type]:
-        order = order[np.argsort(graph[edge_type].time.cpu().numpy()[order], kind="stable")]
+        order = order[np.argsort(schema.times(graph, edge_type).numpy()[order], kind="stable")]
     users = pairs[0].numpy()[order]
     place = pd.Series(users).groupby(users).cumcount().to_numpy()
     # How far along its user's history a pair lies. The jitter gives light users their share as well.
@@ -106,23 +123,3 @@ def checked_seed(seed: int) -> int:
     if not isinstance(seed, Integral) or not 0 <= seed < 2**63:
         raise InputError(f"seed must be a whole number from 0 to 2^63 - 1; got {seed!r}.")
     return int(seed)
-
-
-def hold_out(graph: HeteroData, target: Target, pairs: Tensor) -> HeteroData:
-    """The graph without these `[2, n]` user and target positions, or the item rows that give them away."""
-    graph = _without(graph, target, pairs)
-    if target == "bundle" and all(schema.has_edges(graph, one) for one in schema.PAIR_TABLES.values()):
-        graph = _without(graph, "item", give_aways(graph, pairs))
-    return graph
-
-
-def _without(graph: HeteroData, target: Target, pairs: Tensor) -> HeteroData:
-    """Remove pairs from every relation between users and targets, in either direction."""
-    count = graph[target].num_nodes
-    held = schema.pair_keys(pairs, count)
-    for edge_type in graph.edge_types:
-        if {edge_type[0], edge_type[2]} == {"user", target} and schema.has_edges(graph, edge_type):
-            edges = schema.edges(graph, edge_type)
-            keys = schema.pair_keys(edges if edge_type[0] == "user" else edges.flip(0), count)
-            graph = schema.keep_edges(graph, edge_type, ~schema.among(keys, held))
-    return graph

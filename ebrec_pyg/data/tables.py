@@ -8,8 +8,10 @@ from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
 import pandas as pd
 import pyarrow
+import pyarrow.csv
 from pandas.api.types import is_float_dtype, is_numeric_dtype
 
 from ebrec_pyg.data.columns import STANDARD, Columns, folded, refuse_rows, renames, standard_names
@@ -34,14 +36,16 @@ def read_table(path: PathLike, columns: Columns = None) -> pd.DataFrame:
     return read_rows(Path(path), renames(columns)).reset_index(drop=True)
 
 
-def read_rows(path: Path, mapping: dict[str, str]) -> pd.DataFrame:
-    """As `read_table`, but the frame knows its file and lines, for later messages."""
-    if not path.is_file():
+def read_rows(path: Path, mapping: dict[str, str], *, in_parts: bool = False) -> pd.DataFrame:
+    """As `read_table`, but the frame knows its file and lines, for later messages.
+
+    With `in_parts`, the path may also be a folder of Parquet files that make one table.
+    """
+    if not (path.is_file() or (in_parts and path.is_dir())):
         raise InputError(f"{path} is not a file." if path.exists() else f"{path} does not exist.")
     try:
-        frame = (
-            _read_parquet(path, mapping) if path.suffix.lower() == ".parquet" else _read_text(path, mapping)
-        )
+        is_parquet = path.is_dir() or path.suffix.lower() == ".parquet"
+        frame = _read_parquet(path, mapping) if is_parquet else _read_text(path, mapping)
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text: save it as 'CSV UTF-8' or as Parquet.") from error
     except (pd.errors.ParserError, pyarrow.ArrowException, csv.Error, zlib.error, OSError, EOFError) as error:
@@ -99,6 +103,8 @@ def _read_parquet(path: Path, mapping: dict[str, str]) -> pd.DataFrame:
     for place, name in enumerate(frame.columns):
         if name in NODE_TYPES:
             cells = frame.iloc[:, place].dropna()
+            if len(cells) and isinstance(cells.iloc[0], np.ndarray):
+                raise InputError(f"{path} has lists in its {name!r} column, which takes one id in each row.")
             if is_float_dtype(cells):
                 cells = pd.Series(as_ids(cells, f"{path}, column {name!r}"), index=cells.index)
             frame.isetitem(place, cells.astype(str).reindex(frame.index))
@@ -129,12 +135,27 @@ def _read_text(path: Path, mapping: dict[str, str]) -> pd.DataFrame:
     rows.index = pd.RangeIndex(above + 1, above + 1 + len(rows), name="line")
     rows = rows.apply(_cleaned)
     has_gap = (rows.iloc[:, -1].isna() & rows.notna().any(axis="columns")).any()
-    if has_gap or any(cells.str.contains("\n", regex=False, na=False).any() for _, cells in rows.items()):
+    has_break = any(cells.str.contains("\n", regex=False, na=False).any() for _, cells in rows.items())
+    if has_break or (has_gap and not _is_rectangular(path, above, delimiter)):
         rows.index = pd.Index(_checked_lines(path, above, delimiter), name="line")
     header = rows.iloc[0].dropna()
     is_header = (rows[header.index] == header).all(axis="columns")  # Joined exports repeat it.
     body = rows[~is_header].dropna(how="all").set_axis(rows.iloc[0].fillna("").tolist(), axis="columns")
     return standard_names(body, mapping)
+
+
+def _is_rectangular(path: Path, above: int, delimiter: str) -> bool:
+    """Whether every row has the header's number of cells. It spares a sound file `_checked_lines`."""
+    try:
+        pyarrow.csv.read_csv(
+            path,
+            pyarrow.csv.ReadOptions(skip_rows=above, autogenerate_column_names=True),
+            pyarrow.csv.ParseOptions(delimiter=delimiter),
+            pyarrow.csv.ConvertOptions(include_columns=["f0"], column_types={"f0": "binary"}),
+        )
+    except pyarrow.ArrowInvalid:
+        return False
+    return True
 
 
 def _checked_lines(path: Path, above: int, delimiter: str) -> list[int]:

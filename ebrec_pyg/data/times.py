@@ -2,6 +2,8 @@
 
 import re
 import warnings
+from datetime import date
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,6 +11,9 @@ from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 from pandas.tseries.api import guess_datetime_format
 
 from ebrec_pyg.data.columns import refuse_rows
+from ebrec_pyg.errors import InputError
+
+Moment: TypeAlias = float | str | date | np.datetime64
 
 _NO_TIME = ["", "NULL", "null", "\\N", "NA", "N/A", "NaT", "NaN", "nan"]
 # Spreadsheets' two-digit years, which pandas does not recognise by itself.
@@ -26,6 +31,8 @@ _ADVICE = (
 def read_times(frame: pd.DataFrame, table: str) -> np.ndarray:
     """Numbers as they are, and dates as seconds since 1970 in UTC. A row with no time counts as earliest."""
     times = frame["time"]
+    if times.dtype == np.float64:
+        return np.fmax(times.to_numpy(), -np.inf)  # One copy, where the nullable types below make several.
     if not (is_numeric_dtype(times) or is_datetime64_any_dtype(times)):
         text = times.astype("string").str.removesuffix(" UTC")
         text = text.mask(text.isin(_NO_TIME))
@@ -36,6 +43,24 @@ def read_times(frame: pd.DataFrame, table: str) -> np.ndarray:
     if is_datetime64_any_dtype(times):
         times = (pd.to_datetime(times, utc=True) - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
     return times.astype("Float64").to_numpy(dtype=float, na_value=-np.inf, copy=True)
+
+
+def read_milliseconds(frame: pd.DataFrame, table: str) -> np.ndarray:
+    """Seconds since 1970, from a format that gives every row its milliseconds."""
+    times = pd.to_numeric(frame["time"], errors="coerce").astype(float)
+    refuse_rows(frame, table, ~np.isfinite(times), "is not a number of milliseconds", "time")
+    return times.to_numpy() / 1000
+
+
+def read_moment(moment: Moment, name: str) -> float:
+    """One time, on the scale of `read_times`."""
+    try:
+        seconds = float(read_times(pd.DataFrame({"time": [moment]}), name)[0])
+    except InputError:
+        seconds = np.nan
+    if not np.isfinite(seconds):
+        raise InputError(f"{name} must be a number, or a date such as 2024-02-01 13:00:00; got {moment!r}.")
+    return seconds
 
 
 def _dates(frame: pd.DataFrame, table: str, text: pd.Series) -> pd.Series:

@@ -87,3 +87,9 @@ def test_names_what_is_wrong_in_crosscbr_layout(layout, name, text, message):
     (layout / name).write_text(text)
     with pytest.raises(eb.InputError, match=f"{name}.*{message}"):
         eb.read_split(layout)
+
+
+def test_without_tables_for_a_refit_the_validation_pairs_join_the_training_tables(folder):
+    (folder / "valid.csv").write_text("user,bundle\ned,ska\n")
+    split = eb.read_split(folder)
+    assert (split.train[USER_BUNDLE].num_edges, split.train_valid[USER_BUNDLE].num_edges) == (7, 8)
