@@ -71,6 +71,16 @@ def checked_pairs(frame: pd.DataFrame, table: str, target: str) -> pd.DataFrame:
     return checked_table(frame[read_clicks(frame, table)], table, ()) if "clicked" in frame else frame
 
 
+def factorized(frame: pd.DataFrame, table: str, column: str) -> tuple[np.ndarray, pd.Index]:
+    """A column of ids as codes, and the distinct ids that they point to."""
+    try:
+        return pd.factorize(frame[column])
+    except TypeError:
+        raise InputError(
+            f"{source(frame, table)} has lists in its {column!r} column: explode it to a row for each pair."
+        ) from None
+
+
 def check_mapping(columns: Columns, tables: Mapping[str, pd.DataFrame], known: Collection[str]) -> None:
     """A mistyped name would otherwise lose an optional column without a word."""
     for key, value in (columns or {}).items():
@@ -102,7 +112,9 @@ def refuse_rows(
         if frame.index.names[0] == _FILE:
             name, number = number
         place = f"{'line' if frame.index.names[-1] == 'line' else 'row'} {number}"
-        value = f"{column} {str(frame[column].iloc[rows[0]])!r} " if column else ""
+        value = (
+            f"{column} {frame[column].iloc[rows[:1]].astype('string').fillna('').item()!r} " if column else ""
+        )
         more = f" ({len(rows)} such rows)" if len(rows) > 1 else ""
         raise InputError(f"{name}, {place}: {value}{cause}{more}.")
 

@@ -12,7 +12,15 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import schema
-from ebrec_pyg.data.columns import Columns, check_mapping, checked_table, renames, source, standard_names
+from ebrec_pyg.data.columns import (
+    Columns,
+    check_mapping,
+    checked_table,
+    factorized,
+    renames,
+    source,
+    standard_names,
+)
 from ebrec_pyg.data.ids import IdMap, are_text, as_ids, few
 from ebrec_pyg.data.impressions import Relations, impression_relations
 from ebrec_pyg.data.schema import EdgeType
@@ -144,12 +152,7 @@ def _times(table: str, frame: pd.DataFrame) -> Tensor | None:
 
 def _factorized(frame: pd.DataFrame, table: str, node_type: str) -> _Column:
     name = source(frame, table)
-    try:
-        codes, distinct = pd.factorize(frame[node_type])
-    except TypeError:
-        raise InputError(
-            f"{name} has lists in its {node_type!r} column: explode it to a row for each pair."
-        ) from None
+    codes, distinct = factorized(frame, table, node_type)
     return _Column(name, codes.astype(np.int32), as_ids(distinct, f"{name}, column {node_type!r}"))
 
 

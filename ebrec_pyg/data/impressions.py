@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 
 from ebrec_pyg.data import schema
-from ebrec_pyg.data.columns import as_flags, checked_table, read_clicks, source
+from ebrec_pyg.data.columns import as_flags, checked_table, factorized, read_clicks, source
 from ebrec_pyg.data.ids import IdMap
 from ebrec_pyg.data.lists import Entries, Spelling, read_entries, spelling_of
 from ebrec_pyg.data.schema import EdgeType, Target
@@ -46,9 +46,10 @@ def relations_of(name: str, target: Target, shown: pd.DataFrame, clicks: pd.Data
     return {edge_type: (name, frame) for edge_type, frame in rows.items() if len(frame)}
 
 
-def events_of(users: pd.Series, time: np.ndarray | None) -> pd.DataFrame:
+def events_of(frame: pd.DataFrame, time: np.ndarray | None) -> pd.DataFrame:
     """Who was shown each list, and when."""
-    events = pd.DataFrame({"user": pd.Categorical(users)})
+    codes, users = factorized(frame, _TABLE, "user")
+    events = pd.DataFrame({"user": pd.Categorical.from_codes(codes, np.asarray(users))})
     return events if time is None else events.assign(time=time)
 
 
@@ -81,7 +82,7 @@ def _from_lists(frame: pd.DataFrame, target: Target) -> Relations:
     spelling = spelling_of(frame[f"{target}s"])
     shown = read_entries(frame, _TABLE, f"{target}s", spelling)
     clicks = _clicks(frame, shown, spelling) if "clicked" in frame else shown.only(np.arange(0))
-    events = events_of(frame["user"], read_times(frame, _TABLE) if "time" in frame else None)
+    events = events_of(frame, read_times(frame, _TABLE) if "time" in frame else None)
     shown = shown.only(~outdated(events, clicks)[shown.rows])
     return relations_of(
         source(frame, _TABLE), target, *(pairs_of(events, one, target) for one in (shown, clicks))

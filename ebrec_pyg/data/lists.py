@@ -49,11 +49,14 @@ class Entries(NamedTuple):
 
 def spelling_of(cells: pd.Series) -> Spelling:
     """One spelling for the whole column, so that `a b|c` and `a b` both hold the id `a b`."""
-    if pd.api.types.infer_dtype(cells) != "string":
+    filled = cells.dropna()
+    if filled.empty or not isinstance(filled.iloc[0], str):
         return Spelling()
-    separator = next((one for one in "|;," if cells.str.contains(one, regex=False, na=False).any()), None)
-    bracketed = cells.dropna().str.match(r"[\[{]|$").all()
-    return Spelling(separator, "[]{}'\"" if bracketed else "")
+    separator = next((one for one in "|;," if filled.str.contains(one, regex=False, na=False).any()), None)
+    for brackets in ("[]", "{}", "()"):
+        if (filled.str.startswith(brackets[0], na=False) | filled.isin([""])).all():
+            return Spelling(separator, f"{brackets}'\"")
+    return Spelling(separator)
 
 
 def read_entries(frame: pd.DataFrame, table: str, column: str, spelling: Spelling) -> Entries:
@@ -69,7 +72,8 @@ def read_entries(frame: pd.DataFrame, table: str, column: str, spelling: Spellin
         entries = Entries(np.concatenate(rows), pa.chunked_array(ids).to_pandas().array)
     except (pa.ArrowException, OverflowError) as error:
         raise InputError(f"{where}: the cells must be lists of ids, all of one kind: {error}") from error
-    entries.refuse(frame, table, entries.ids.codes < 0, f"stands for a missing id in {column}")
+    missing = entries.ids.isna() | entries.ids.isin([""])
+    entries.refuse(frame, table, missing, f"stands for a missing id in {column}")
     is_flags = entries.ids.categories.dtype == bool
     distinct = as_ids(entries.ids.categories.astype(int) if is_flags else entries.ids.categories, where)
     # NumPy and pandas print a long list with a gap.

@@ -36,7 +36,7 @@ def read_contentwise(path: PathLike) -> HeteroData:
         raise InputError(f"{path} is not a folder of ContentWise Impressions: it has no {_LISTS} table.")
     folder = find(Path(path), f"{_LISTS}*")[0].parent
     rows, lists = (read_columns(_table(folder, name), columns) for name, columns in _COLUMNS.items())
-    events = events_of(rows["user"], read_milliseconds(rows, _INTERACTIONS))
+    events = events_of(rows, read_milliseconds(rows, _INTERACTIONS))
     clicks = Entries(np.arange(len(rows)), pd.Categorical(rows["item"]))
     links = pd.DataFrame({"event": clicks.rows, "list": _linked_lists(rows, lists)})[
         ~outdated(events, clicks)

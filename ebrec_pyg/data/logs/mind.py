@@ -26,7 +26,7 @@ _NAME = "MIND"
 _FILE = "behaviors.tsv"
 _COLUMNS = ("impression", "user", "time", "history", "shown")
 _TIME = "%m/%d/%Y %I:%M:%S %p"
-_ENTRY = r"^(?P<news>[^-,]+)(?:-(?P<label>[01]))?$"
+_ENTRY = r"^(?P<news>\w+)(?:-(?P<label>[01]))?$"
 
 
 def read_mind(path: PathLike, *more: PathLike) -> HeteroData:
@@ -48,7 +48,7 @@ def _is_zip(path: Path) -> bool:
 
 def _read_relations(paths: list[Path]) -> Relations:
     rows = joined([frame for path in paths for frame in _read_files(path)])
-    events = events_of(rows["user"], _times(rows))
+    events = events_of(rows, _times(rows))
     history = _history(rows, events)
     shown, clicked = _lists(rows)
     del rows  # The text is as large as everything that is made of it.
@@ -122,22 +122,24 @@ def _opened(path: Path) -> Iterator[tuple[IO[bytes], str]]:
 
 
 def _read_file(file: IO[bytes], name: str) -> pd.DataFrame:
-    misshapen = []
+    spaces, misshapen = [], []
 
     def note(row: pyarrow.csv.InvalidRow) -> str:
-        misshapen.append(row)
-        return "error"
+        (spaces if row.text.isspace() else misshapen).append(row)
+        return "error" if misshapen else "skip"
 
     try:
         table = pyarrow.csv.read_csv(
             file,
             # Only a single thread knows the line of a bad row.
-            pyarrow.csv.ReadOptions(column_names=_COLUMNS, use_threads=False, block_size=2**24),
-            pyarrow.csv.ParseOptions(
-                delimiter="\t", quote_char=False, ignore_empty_lines=False, invalid_row_handler=note
+            pyarrow.csv.ReadOptions(
+                column_names=_COLUMNS, use_threads=False, block_size=2**24, encoding="utf-8-sig"
             ),
+            pyarrow.csv.ParseOptions(delimiter="\t", ignore_empty_lines=False, invalid_row_handler=note),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(_COLUMNS, pa.large_string())),
         )
+    except UnicodeDecodeError as error:
+        raise InputError(f"{name} is not UTF-8 text.") from error
     except pa.ArrowInvalid as error:
         if not misshapen:
             raise InputError(f"{name} cannot be read: {error}") from error
@@ -146,7 +148,8 @@ def _read_file(file: IO[bytes], name: str) -> pd.DataFrame:
             f"MIND has {len(_COLUMNS)}: {', '.join(_COLUMNS)}."
         ) from None
     rows = table.to_pandas(types_mapper={pa.large_string(): pd.StringDtype("pyarrow")}.get)
-    rows.index, rows.attrs["file"] = pd.RangeIndex(1, len(rows) + 1, name="line"), name
+    lines = pd.RangeIndex(1, len(rows) + len(spaces) + 1, name="line").drop([row.number for row in spaces])
+    rows.index, rows.attrs["file"] = lines, name
     rows["user"] = rows["user"].str.strip()
     blank = (rows == "").all(axis="columns")
     return checked_table(rows[~blank] if blank.any() else rows, name, ("user",))

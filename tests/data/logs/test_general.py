@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 import ebrec_pyg as eb
 from ebrec_pyg.data import has_split, lists, read_all, read_log, tables, to_frames
+from ebrec_pyg.data.schema import USER_ITEM
 from tests.data.logs.pairs import pairs
 
 SHOWN = {"ann:007": 1, "ann:2": 1, "ann:NA": 1, "bo:2": 2, "cy:007": 3, "cy:2": 3}
@@ -33,6 +34,7 @@ def read(tmp_path):
         "user,time,items,clicked\nann,1,007 2 NA,0 1 1\nbo,2,2,0\ncy,3,007 2,true false\n",
         "user;time;items;clicked\nann;1;['007', '2', 'NA'];['2', 'NA']\n"
         "bo;2;['2'];[]\ncy;3;['007', '2'];['007']",
+        "user;time;items;clicked\nann;1;(007, 2, NA);(2, NA)\nbo;2;(2,);()\ncy;3;(007, 2);(007,)\n",
         "user;time;items;clicked\nann;1;{007,2,NA};{f,t,t}\nbo;2;{2};{f}\ncy;3;{007,2};{t,f}\n",
     ],
 )
@@ -52,13 +54,21 @@ def test_bundles_with_spaces_in_their_ids_and_other_column_names(read):
 @pytest.mark.parametrize(
     "clicked", [[[20], [], None], [20, None, None], ["20", "", None], [[False, True], [False], [False]]]
 )
-def test_cells_that_are_lists_in_parquet_and_in_frames(tmp_path, clicked):
+def test_cells_that_are_lists_in_parquet_and_in_frames(tmp_path, clicked, monkeypatch):
+    monkeypatch.setattr(lists, "_BLOCK", 1)
     log = pd.DataFrame({"user": [1, 2, 3], "items": [[10, 20], [10], [30]], "clicked": clicked, "time": 5})
     log.to_parquet(tmp_path / "log.parquet")
     from_file, from_frame = read_log(tmp_path / "log.parquet"), eb.from_frames(impressions=log)
     assert pairs(from_file, "user_item") == pairs(from_frame, "user_item") == {"1:20": 5}
     assert from_file["item"].ids.tolist() == ["10", "20", "30"]
     assert from_frame["item"].ids.tolist() == [10, 20, 30]
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category", "large_string[pyarrow]"])
+def test_lists_as_text_of_any_type(dtype):
+    log = pd.DataFrame({"user": ["a", "b"], "items": ["x,y", "y"], "clicked": ["y", None]}, dtype=dtype)
+    graph = eb.from_frames(impressions=log)
+    assert (graph["item"].ids.tolist(), graph[USER_ITEM].edge_index.tolist()) == (["x", "y"], [[0], [1]])
 
 
 @given(
@@ -107,7 +117,11 @@ def test_names_the_file_and_the_line(read, text, message):
 
 @pytest.mark.parametrize(
     ("cells", "message"),
-    [({"item": [[1, 2]]}, "has lists in its 'item' column"), ({"items": [["a", None]]}, "row 0.*missing id")],
+    [
+        ({"item": [[1, 2]]}, "has lists in its 'item' column"),
+        ({"items": [["a", None]]}, "row 0.*missing id"),
+        ({"items": [["a", ""]]}, "row 0.*missing id"),
+    ],
 )
 def test_refuses_lists_that_parquet_holds_wrongly(tmp_path, cells, message):
     pd.DataFrame({"user": "a", "clicked": None, **cells}).to_parquet(tmp_path / "log.parquet")

@@ -29,7 +29,15 @@ def hours(graph, table):
     return {pair: time and (time - MIDNIGHT) / HOUR for pair, time in pairs(graph, table).items()}
 
 
-@pytest.mark.parametrize("text", [TRAIN, TRAIN.rstrip(), "\ufeff" + TRAIN.replace("\n", "\r\n\r\n")])
+@pytest.mark.parametrize(
+    "text",
+    [
+        TRAIN,
+        TRAIN.rstrip(),
+        TRAIN.replace("N9 N8 N9 N1", '"N9 N8 N9 N1"'),
+        "\ufeff" + TRAIN.replace("\n", "\r\n\r\n"),
+    ],
+)
 def test_history_comes_first_in_its_order_and_has_no_lists(write, text):
     graph = read_mind(write(text))
     clicks = [("U1:N8", None), ("U1:N9", None), ("U1:N5", 0), ("U2:N2", 9), ("U1:N1", 13), ("U1:N3", 13)]
@@ -88,8 +96,8 @@ def test_the_test_file_has_impressions_and_nothing_to_evaluate(write):
     ],
 )
 def test_names_the_file_and_the_line(write, row, message):
-    with pytest.raises(eb.InputError, match=f"dev.behaviors.tsv, line 3: {message}"):
-        read_mind(write(TRAIN), write(f"{DEV}\n{row}\n", "dev"))
+    with pytest.raises(eb.InputError, match=f"dev.behaviors.tsv, line 4: {message}"):
+        read_mind(write(TRAIN), write(f"{DEV}\n  \n{row}\n", "dev"))
 
 
 def test_refuses_what_is_not_mind(write, tmp_path):
@@ -100,3 +108,6 @@ def test_refuses_what_is_not_mind(write, tmp_path):
         read_mind(tmp_path / "half.zip")
     with pytest.raises(eb.InputError, match=r"behaviors\.tsv cannot be read: Empty"):
         read_mind(write(""))
+    (tmp_path / "behaviors.tsv").write_text(TRAIN, encoding="utf-16")
+    with pytest.raises(eb.InputError, match="not UTF-8"):
+        read_mind(tmp_path)
