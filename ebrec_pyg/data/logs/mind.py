@@ -122,7 +122,8 @@ def _opened(path: Path) -> Iterator[tuple[IO[bytes], str]]:
 
 
 def _read_file(file: IO[bytes], name: str) -> pd.DataFrame:
-    spaces, misshapen = [], []
+    spaces: list[pyarrow.csv.InvalidRow] = []
+    misshapen: list[pyarrow.csv.InvalidRow] = []
 
     def note(row: pyarrow.csv.InvalidRow) -> str:
         (spaces if row.text.isspace() else misshapen).append(row)
