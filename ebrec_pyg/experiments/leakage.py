@@ -1,0 +1,84 @@
+"""Measure how much of the held-out bundles the user-item table gives away."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from torch_geometric.data import HeteroData
+
+from ebrec_pyg.data import IdMap, schema
+from ebrec_pyg.data.leak import give_aways
+from ebrec_pyg.errors import DataWarning
+from ebrec_pyg.models import Popularity
+from ebrec_pyg.models.lookup import OverlapLookup
+from ebrec_pyg.ranking import evaluate
+
+# Some people do have every item of a small bundle, by taste alone.
+_TOLERATED = 0.05
+
+
+@dataclass(frozen=True)
+class Leak:
+    """What the user-item table tells of the held-out bundles. It is true if that is too much.
+
+    Attributes:
+        given_away: The share of held-out pairs with user-item rows that `random_split` would have removed.
+        overlap: The mean share of a held-out bundle's items that its user has.
+        lookup, popularity: The Recall@20 of `OverlapLookup` and of `Popularity`.
+    """
+
+    given_away: float
+    overlap: float
+    lookup: float
+    popularity: float
+
+    def __bool__(self) -> bool:
+        return self.given_away > _TOLERATED
+
+    def __str__(self) -> str:
+        evidence = (
+            f"the user-item table gives away {self.given_away:.1%} of the held-out pairs. Users have "
+            f"{self.overlap:.1%} of their held-out bundles' items, and a lookup of those items scores "
+            f"Recall@20 {self.lookup:.3f} (popularity {self.popularity:.3f})."
+        )
+        if not self:
+            return f"No leak found: {evidence}"
+        remedy = "`ebrec split` and random_split hold those rows out along with their bundles."
+        return f"Leak: {evidence} Scores on such a split reward that lookup. {remedy}"
+
+
+def find_leak(train: HeteroData, held_out: pd.DataFrame) -> Leak | None:
+    """`None` without all three tables, or without a held-out user-bundle pair that the graph knows."""
+    train = schema.checked(train)
+    if "bundle" not in held_out or not all(schema.has_edges(train, t) for t in schema.PAIR_TABLES.values()):
+        return None
+    ends = {end: IdMap.of(train, end).positions(held_out[end]) for end in ("user", "bundle")}
+    held = pd.DataFrame(ends).query("user >= 0 and bundle >= 0").drop_duplicates()
+    if held.empty:
+        return None
+    # `give_aways` samples the first rows. Sorted beforehand, so that their order cannot matter.
+    held = held.sort_values(["user", "bundle"]).sample(frac=1, random_state=0)
+    telling, used, contents = (
+        pd.DataFrame(pairs.T.numpy(), columns=[owner, "item"])
+        for owner, pairs in (
+            ("user", give_aways(train, torch.from_numpy(np.array(held.T)))),
+            ("user", schema.edges(train, schema.USER_ITEM)),
+            ("bundle", schema.edges(train, schema.BUNDLE_ITEM)),
+        )
+    )
+    wanted = held.merge(contents)
+    shares = 1 / wanted.merge(used)["bundle"].map(contents["bundle"].value_counts())
+    given_away = wanted.merge(telling).drop_duplicates(["user", "bundle"])
+    with warnings.catch_warnings(action="ignore", category=DataWarning):  # The audit counts those pairs.
+        lookup, popularity = (
+            evaluate(model.fit(train), held_out, metrics="recall")["recall@20"]
+            for model in (OverlapLookup(), Popularity())
+        )
+    return Leak(len(given_away) / len(held), float(shares.sum()) / len(held), lookup, popularity)
+
+
+def finding(leak: Leak | None) -> str:
+    untested = "No leak test: it needs held-out bundles and the user_item and bundle_item tables."
+    return untested if leak is None else str(leak)
