@@ -1,0 +1,128 @@
+"""The models of a comparison: their names, their settings, and how each was trained, in words."""
+
+import contextlib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+from torch_geometric.data import HeteroData
+
+from ebrec_pyg.data import schema
+from ebrec_pyg.errors import InputError
+from ebrec_pyg.experiments.identity import key_of
+from ebrec_pyg.models import Popularity, Recommender, model_class
+from ebrec_pyg.models.lookup import OverlapLookup
+from ebrec_pyg.training.loop import CRITERION, best_epoch
+
+
+def line_up(models: Any, graph: HeteroData, target: schema.Target) -> dict[str, Any]:
+    """The models by name, then the untrained references. Every one is known to suit the data."""
+    if isinstance(models, str) or hasattr(models, "fit") or not isinstance(models, Iterable):
+        models = [models]
+    entries = models.items() if isinstance(models, Mapping) else [(None, one) for one in models]
+    if not entries:
+        raise InputError("There is no model to compare.")
+    named: dict[str, Any] = {}
+    for label, entry in entries:
+        model = _aimed(_model_of(entry), graph, target)
+        changes = "".join(entry.partition(":")[1:]) if isinstance(entry, str) else ""
+        named[_vacant(type(model).__name__ + changes if label is None else str(label), named)] = model
+    for kind in (Popularity, OverlapLookup):
+        if kind not in map(type, named.values()):
+            with contextlib.suppress(InputError):  # The tables allow no lookup.
+                named[_vacant(kind.__name__, named)] = _aimed(kind(), graph, target)
+    return named
+
+
+def from_name(name: str) -> Recommender:
+    """A model from `NAME[:PRESET][:SETTING=VALUE]...`, such as `crosscbr:youshu:epochs=50`."""
+    kind, *parts = (part.strip() for part in name.split(":"))
+    presets = [part for part in parts if "=" not in part]
+    if len(presets) > 1:
+        raise InputError(f"{name!r} names two presets. Write NAME[:PRESET][:SETTING=VALUE]...")
+    pairs = (part.split("=", 1) for part in parts if "=" in part)
+    changes = {key: None if text.lower() == "none" else text for key, text in pairs}
+    return model_class(kind).preset(presets[0], **changes) if presets else model_class(kind)(**changes)
+
+
+def find_baseline(baseline: str | None, models: dict[str, Any]) -> str:
+    if baseline is None:
+        return next(name for name, model in models.items() if type(model) is Popularity)
+    matches = [name for name in models if name.lower() == str(baseline).lower()]
+    if not matches:
+        raise InputError(f"The baseline {baseline!r} is none of the models: {', '.join(models)}.")
+    return baseline if baseline in matches else matches[0]
+
+
+def origin(model: Any) -> str:
+    """The defaults or the preset that a model is closest to, and what differs."""
+    if not isinstance(model, Recommender):
+        return "its own fit"
+    kind, starts = type(model), {}
+    with contextlib.suppress(InputError):  # A setting without a default.
+        starts["defaults"] = kind()
+    starts |= {f"preset {name}": kind.preset(name) for name in kind.presets}
+    settings = model.describe()["settings"]
+    theirs = {label: start.describe()["settings"] for label, start in starts.items()} or {"settings": {}}
+    differences = {
+        label: [
+            f"{name}={_brief(value)}" for name, value in settings.items() if _differ(value, start.get(name))
+        ]
+        for label, start in theirs.items()
+    }
+    label, changes = min(differences.items(), key=lambda entry: len(entry[1]))
+    return f"{label} with {', '.join(changes)}" if changes else label
+
+
+def recipe(model: Any, history: pd.DataFrame) -> list[str]:
+    """The choices that most often explain a gap between two papers' figures for one model."""
+    if history.empty:
+        return []
+    phrases = [f"{model.loss} loss"] if isinstance(getattr(model, "loss", None), str) else []
+    options = {"hide_batch": "batch hidden", "averaging": "averaged weights"}
+    phrases += [phrase for setting, phrase in options.items() if getattr(model, setting, False)]
+    return [*phrases, "epoch chosen on validation" if CRITERION in history else "all epochs"]
+
+
+def kept_epoch(history: pd.DataFrame) -> int | None:
+    return best_epoch(history) if CRITERION in history else len(history) or None
+
+
+def _model_of(entry: Any) -> Any:
+    if isinstance(entry, str):
+        return from_name(entry)
+    if not all(callable(getattr(entry, method, None)) for method in ("fit", "recommend")):
+        raise InputError(f"Expected a model's name, or an object with fit and recommend; got {entry!r}.")
+    return entry() if isinstance(entry, type) else entry
+
+
+def _aimed(model: Any, graph: HeteroData, target: schema.Target) -> Any:
+    """A model that cannot run is refused now, and not after the others have trained for hours."""
+    if not isinstance(model, Recommender):
+        return model
+    name = type(model).__name__
+    if model.target not in (None, target):
+        raise InputError(f"{name} ranks {model.target}s, and the held-out pairs are {target}s.")
+    for table, edge_type in schema.PAIR_TABLES.items():
+        if edge_type in model.relations(target) and not schema.has_edges(graph, edge_type):
+            raise InputError(f"{name} cannot be compared on this data, which has no {table} table.")
+    return (
+        model if schema.choose_target(graph, model.target) == target else model.with_settings(target=target)
+    )
+
+
+def _vacant(name: str, taken: Mapping[str, Any]) -> str:
+    return next(one for one in [name, *(f"{name} {n + 2}" for n in range(len(taken)))] if one not in taken)
+
+
+def _differ(one: Any, other: Any) -> bool:
+    """A setting may be an array, whose `!=` gives no single answer."""
+    return key_of(one) != key_of(other)
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.3g}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_brief, value))}]"
+    return str(value.get("model", value) if isinstance(value, dict) else value)
