@@ -12,7 +12,7 @@ from ebrec_pyg.cli.options import PATH
 from ebrec_pyg.errors import InputError
 
 
-def _seeds(context: click.Context, option: click.Parameter, text: str) -> int | list[int]:
+def _seeds(context: click.Context, option: click.Parameter, text: Any) -> int | list[int]:
     if "," not in text:
         return click.IntRange(min=1).convert(text, option, context)
     return [click.IntRange(min=0).convert(seed, option, context) for seed in text.split(",") if seed]

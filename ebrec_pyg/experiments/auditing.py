@@ -95,9 +95,9 @@ def _count_rows(folder: Path, table: str, columns: Columns) -> int | None:
     """`None` for a table that has no file, being the clicks among the impressions."""
     if crosscbr_layout.is_layout(folder):
         path = _find_table(folder, "user_bundle_train" if table == "user_bundle" else table)
-        return path and sum(bool(line.strip()) for line in path.read_text("utf-8-sig").splitlines())
+        return sum(bool(line.strip()) for line in path.read_text("utf-8-sig").splitlines()) if path else None
     path = _find_table(folder, table)
-    return path and len(read_rows(path, renames(columns, table)))
+    return len(read_rows(path, renames(columns, table))) if path else None
 
 
 def _degrees(frames: dict[str, pd.DataFrame], nodes: pd.Series) -> pd.DataFrame:

@@ -74,6 +74,8 @@ def compare(
         raise InputError(f"trials must be a whole number of at least 0; got {trials!r}.")
     if runs is None and (resume or keep_models):
         raise InputError("resume and keep_models need runs=, the folder that keeps the runs.")
+    if trials and split.valid.empty:
+        raise InputError("Tuning needs a validation part, and the split has none.")
     target = schema.target_of(split.test)
     named = contenders.line_up(models, schema.checked(split.train), target)
     baseline = contenders.find_baseline(baseline, named)
@@ -97,8 +99,7 @@ def compare(
     bench = _Bench(split, cutoffs, names, conditions, store, keep_models, progress)
     rows, per_user, histories, settings = [], {}, {}, {}
     for name, given in named.items():
-        budget = int(trials) if isinstance(given, Recommender) and given.search_space else 0
-        model = bench.tuned(name, given, budget, seeds[0]) if budget else given
+        model, budget = bench.tuned(name, given, int(trials), seeds[0])
         settings[name] = plain(model) | {"trials": budget}
         notes = [f"tuned in {budget} trials" if budget else "not tuned"] if trials else []
         if not accepted(model, {"seed": 0}):
@@ -137,13 +138,22 @@ class _Bench:
     progress: bool
     _fresh: dict[str, Run] = field(default_factory=dict)
 
-    def tuned(self, name: str, model: Recommender, trials: int, seed: int) -> Recommender:
-        key = key_of("tuning", model, trials, seed, self.conditions)
+    def tuned(self, name: str, model: Any, trials: int, seed: int) -> tuple[Any, int]:
+        """The model with the best settings, and the trials that went into them."""
+        if not (trials and isinstance(model, Recommender) and model.search_space):
+            return model, 0
+        # `tune` leaves alone the settings that a model was given, even at their defaults.
+        space = repr(model.search_space), sorted(model.model_fields_set)
+        key = key_of(model, space, trials, seed, self.conditions)
         if (run := self._find(key)) is None:
-            self._say(f"{name}: tuning in {trials} trials")
-            found = tune(model, self.split, trials=trials, refit=False, **self._options(seed))
-            run = self._keep(key, Run({"settings": found.settings}, pd.DataFrame(), pd.DataFrame()))
-        return model.with_settings(**run.facts["settings"])
+            self._say(f"{name}: tuning")
+            study = self.store.path(f"{key}.json") if self.store else None
+            found = tune(model, self.split, trials=trials, refit=False, study=study, **self._options(seed))
+            described = found.model.describe()["settings"]
+            facts = {"settings": {setting: described[setting] for setting in found.settings}}
+            run = self._keep(key, Run(facts, pd.DataFrame(), pd.DataFrame()))
+        chosen = run.facts["settings"]
+        return model.with_settings(**chosen), trials if chosen else 0
 
     def run(self, name: str, model: Any, seed: int) -> tuple[Run, dict[str, Any]]:
         """The run, and where it came from."""
@@ -159,7 +169,9 @@ class _Bench:
     def _fit(self, key: str, model: Any, seed: int) -> Run:
         split, is_ours = self.split, isinstance(model, Recommender)
         longest = max(*self.cutoffs, 20)
-        fitted = model.with_settings() if is_ours else Foreign(model, schema.target_of(split.test), longest)
+        fitted: Any = (
+            model.with_settings() if is_ours else Foreign(model, schema.target_of(split.test), longest)
+        )
         valid = {"valid": split.valid} if len(split.valid) else {}
         started = time.perf_counter()
         fitted.fit(split.train, **valid, **self._options(seed))

@@ -47,7 +47,7 @@ class Comparison:
         """
         runs = self.runs.groupby("model", sort=False)
         users = self.per_user.groupby(["user", "model"], sort=False).mean()
-        columns = {}
+        columns: dict[str, Any] = {}
         for metric in self.metrics:
             p = significance.against(users[metric].unstack(), self.baseline) if metric in users else math.nan
             columns |= {metric: runs[metric].mean(), f"{metric}_sd": runs[metric].std(), f"{metric}_p": p}

@@ -131,6 +131,14 @@ def test_tuning_never_sees_the_test_part_and_is_resumed(planted, fits, tmp_path)
     assert not fits
     other = eb.compare(QUICK, replace(planted, test=planted.test.iloc[::2]), seeds=1, trials=3)
     assert other.record["models"] == first.record["models"]
+    found = eb.tune(QUICK, planted, trials=3, refit=False)
+    assert first.runs["valid_ndcg@20"][0] == pytest.approx(found.score)
+
+
+def test_a_model_with_nothing_left_to_search_is_not_called_tuned(planted):
+    fixed = QUICK.with_settings(**{name: getattr(QUICK, name) for name in QUICK.search_space})
+    table = eb.compare({"fixed": fixed, "free": QUICK}, planted, seeds=1, trials=2).table
+    assert table["training"].str.rpartition("; ")[2].tolist()[:2] == ["not tuned", "tuned in 2 trials"]
 
 
 def test_an_interrupted_comparison_resumes_when_asked(result, planted, fits, monkeypatch, tmp_path):
