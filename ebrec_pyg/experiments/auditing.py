@@ -81,7 +81,7 @@ def audit(data: Split | HeteroData | PathLike, columns: Columns = None) -> Audit
     frames = to_frames(graph)
     nodes = pd.Series({kind: graph[kind].num_nodes for kind in schema.NODE_TYPES if kind in graph.node_types})
     tables = pd.DataFrame({"pairs": {table: len(frame) for table, frame in frames.items()}})
-    if folder is not None:
+    if folder is not None and folder.is_dir():
         rows = pd.Series({table: _count_rows(folder, table, columns) for table in frames}, dtype="Int64")
         tables["repeats"] = rows - tables["pairs"]
     if isinstance(data, Split):
