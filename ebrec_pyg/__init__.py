@@ -7,11 +7,14 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `ebrec --help` does not wait for torch.
 _NAMES = {
-    "data": "IdMap Split from_frames random_split read_graph read_split read_table",
+    "data": (
+        "IdMap Split from_frames leave_last_out random_split time_split "
+        "read_contentwise read_graph read_kuairand read_log read_mind read_split read_table"
+    ),
     "datasets": "",
     "errors": "DivergenceError EbrecError InputError",
-    "experiments": "tune",
-    "models": "CrossCBR EBRec LightGCL LightGCN MFBPR P3alpha Popularity RP3beta Range load",
+    "experiments": "audit compare tune",
+    "models": "CrossCBR EBRec LightGCL LightGCN MFBPR OverlapLookup P3alpha Popularity RP3beta Range load",
     "nn": "",
     "ranking": "evaluate",
     "training": "NegativeSampler",

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import ebrec_pyg as eb
-from ebrec_pyg.cli import options
+from ebrec_pyg.cli import options, studies
 from ebrec_pyg.cli.options import PATH
 from ebrec_pyg.errors import EbrecError
 
@@ -214,6 +214,7 @@ def evaluate(
     catalogue = model.ranker.catalogue
     held_out = eb.data.read_held_out(eb.datasets.locate(test), columns)
     eb.ranking.HeldOut(held_out, catalogue, test).refuse_training_pairs()
+    studies.show_finding(eb.datasets.locate(test), columns)
     metrics = eb.evaluate(model, held_out, k, **options.ranking_filters(catalogue.target, columns, **filters))
     click.echo(json.dumps(metrics, indent=2))
 

@@ -30,7 +30,7 @@ def read_graph(folder: PathLike, columns: Columns = None) -> HeteroData:
     are known by their file names, and any other single file is read as by `read_log`.
     """
     path = existing(folder)
-    has_tables = path.is_dir() and (crosscbr_layout.is_layout(path) or _find_tables(path))
+    has_tables = path.is_dir() and (crosscbr_layout.is_layout(path) or find_tables(path))
     if not has_tables and (reader := logs.reader_for(path, columns)):
         return reader(path)
     return _read_train(path, columns, [])
@@ -116,7 +116,7 @@ def _as_written(pairs: pd.DataFrame) -> pd.DataFrame:
 
 def _read_ids(folder: Path) -> list[pd.DataFrame]:
     paths = {
-        name: path for name in schema.NODE_TYPES if folder.is_dir() and (path := _find_table(folder, name))
+        name: path for name in schema.NODE_TYPES if folder.is_dir() and (path := find_table(folder, name))
     }
     return [checked_table(read_rows(path, {}), name, (name,)) for name, path in paths.items()]
 
@@ -137,11 +137,11 @@ def _with_pairs(graph: HeteroData, frame: pd.DataFrame) -> HeteroData:
     return graph
 
 
-def _find_tables(folder: Path) -> dict[str, Path]:
-    return {name: path for name in schema.TABLES if (path := _find_table(folder, name))}
+def find_tables(folder: Path) -> dict[str, Path]:
+    return {name: path for name in schema.TABLES if (path := find_table(folder, name))}
 
 
-def _find_table(folder: Path, name: str) -> Path | None:
+def find_table(folder: Path, name: str) -> Path | None:
     names = {name + suffix for suffix in SUFFIXES}
     paths = sorted(path for path in folder.iterdir() if path.name.lower() in names)
     if len(paths) > 1:
@@ -155,14 +155,14 @@ def _find_part(folder: Path, part: str) -> Path | None:
     return (
         crosscbr_layout.find_part(folder, part)
         if crosscbr_layout.is_layout(folder)
-        else _find_table(folder, part)
+        else find_table(folder, part)
     )
 
 
 def _read_train(folder: Path, columns: Columns, nodes: list[pd.DataFrame]) -> HeteroData:
     if crosscbr_layout.is_layout(folder):
         return crosscbr_layout.read_train(folder)
-    paths = _find_tables(folder)
+    paths = find_tables(folder)
     if not paths:
         raise InputError(
             f"{folder} holds no table. Name the files {', '.join(schema.TABLES)}, "

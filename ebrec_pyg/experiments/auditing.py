@@ -12,7 +12,7 @@ from torch_geometric.data import HeteroData
 from ebrec_pyg.data import Split, crosscbr_layout, has_split, read_graph, read_split, schema, to_frames
 from ebrec_pyg.data.columns import Columns, renames
 from ebrec_pyg.data.files import PathLike
-from ebrec_pyg.data.folders import _find_table
+from ebrec_pyg.data.folders import find_table
 from ebrec_pyg.data.frames import to_frame
 from ebrec_pyg.data.split import choose_pairs
 from ebrec_pyg.data.tables import read_rows
@@ -94,9 +94,9 @@ def audit(data: Split | HeteroData | PathLike, columns: Columns = None) -> Audit
 def _count_rows(folder: Path, table: str, columns: Columns) -> int | None:
     """`None` for a table that has no file, being the clicks among the impressions."""
     if crosscbr_layout.is_layout(folder):
-        path = _find_table(folder, "user_bundle_train" if table == "user_bundle" else table)
+        path = find_table(folder, "user_bundle_train" if table == "user_bundle" else table)
         return sum(bool(line.strip()) for line in path.read_text("utf-8-sig").splitlines()) if path else None
-    path = _find_table(folder, table)
+    path = find_table(folder, table)
     return len(read_rows(path, renames(columns, table))) if path else None
 
 

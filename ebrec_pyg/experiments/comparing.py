@@ -11,8 +11,6 @@ from typing import Any
 
 import pandas as pd
 import torch
-from ebrec_pyg.experiments.fingerprint import fingerprint
-from ebrec_pyg.experiments.tuning import tune
 from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import Split, random_split, schema
@@ -23,9 +21,11 @@ from ebrec_pyg.errors import DataWarning, InputError
 from ebrec_pyg.experiments import contenders
 from ebrec_pyg.experiments.auditing import audit
 from ebrec_pyg.experiments.comparison import Comparison
+from ebrec_pyg.experiments.fingerprint import fingerprint
 from ebrec_pyg.experiments.foreign import Foreign, accepted
 from ebrec_pyg.experiments.identity import key_of, plain
 from ebrec_pyg.experiments.runs import Run, Store
+from ebrec_pyg.experiments.tuning import tune
 from ebrec_pyg.models import Popularity, Recommender, storage
 from ebrec_pyg.ranking import HeldOut, evaluate
 from ebrec_pyg.ranking.evaluation import means

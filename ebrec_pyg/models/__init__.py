@@ -6,6 +6,7 @@ from ebrec_pyg.models.ebrec import EBRec
 from ebrec_pyg.models.embedding import EmbeddingModel
 from ebrec_pyg.models.lightgcl import LightGCL
 from ebrec_pyg.models.lightgcn import LightGCN
+from ebrec_pyg.models.lookup import OverlapLookup
 from ebrec_pyg.models.mfbpr import MFBPR
 from ebrec_pyg.models.network import Network
 from ebrec_pyg.models.popularity import Popularity
@@ -21,6 +22,7 @@ __all__ = [
     "LightGCL",
     "LightGCN",
     "Network",
+    "OverlapLookup",
     "P3alpha",
     "Popularity",
     "RP3beta",

@@ -1,4 +1,4 @@
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
@@ -9,7 +9,7 @@ from ebrec_pyg.models.embedding import EmbeddingModel
 from ebrec_pyg.models.job import Job
 from ebrec_pyg.models.network import Network
 from ebrec_pyg.models.settings import Share
-from ebrec_pyg.models.space import Range, Space
+from ebrec_pyg.models.space import Range
 from ebrec_pyg.nn import Adjacency, BundleItemPool, LightGCNConv, info_nce_loss, unit
 from ebrec_pyg.training import Batch
 from ebrec_pyg.transforms import Directions
@@ -54,7 +54,7 @@ class CrossCBR(EmbeddingModel):
     prior: NonNegativeFloat = 4
 
     follows_impressions = True
-    search_space: ClassVar[Space] = {
+    search_space = {
         "lr": Range(3e-3, 3e-2, log=True),
         "prior": Range(0.5, 50.0, log=True),
         "contrast_weight": Range(0.01, 0.5, log=True),

@@ -3,7 +3,7 @@
 import copy
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import pandas as pd
 import torch
@@ -58,7 +58,10 @@ class EmbeddingModel(Recommender):
     averaging: Share = 0.9
 
     steps_per_epoch: ClassVar[int] = 16
-    search_space = {"lr": Range(3e-3, 1e-1, log=True), "prior": Range(0.01, 30.0, log=True)}
+    search_space: ClassVar[dict[str, Any]] = {
+        "lr": Range(3e-3, 1e-1, log=True),
+        "prior": Range(0.01, 30.0, log=True),
+    }
 
     @abstractmethod
     def network(self, job: Job) -> Network:

@@ -6,7 +6,6 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ebrec_pyg.errors import InputError
-from ebrec_pyg.models.space import Space
 from ebrec_pyg.transforms.naming import describe_transform
 
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -20,7 +19,8 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, arbitrary_types_allowed=True)
 
     presets: ClassVar[dict[str, dict[str, Any]]] = {}
-    search_space: ClassVar[Space] = {}
+    search_space: ClassVar[dict[str, Any]] = {}
+    """What `tune` searches: for each setting, a `Range` or a list of choices."""
 
     def __init__(self, **settings: Any) -> None:
         try:

@@ -24,6 +24,7 @@ def evaluate(pairs, k, **options):
     """Three users have bundle 0, and all rank the rest in the order 1 to 5."""
     scores, seen = -torch.arange(6.0), torch.eye(6)[[0, 0, 0]]
     frame = pd.DataFrame(pairs, columns=["user", "bundle"])
+    options = {"metrics": ["recall", "ndcg"]} | options
     result = eb.evaluate(
         lambda users: scores.expand(len(users), -1), frame, k, graph=graph_of(seen), **options
     )
