@@ -15,15 +15,15 @@ from tqdm import tqdm
 from ebrec_pyg.errors import DivergenceError
 from ebrec_pyg.training.sampling import Batch
 
-Validator: TypeAlias = Callable[[Tensor, Tensor], dict[str, float]]
+Validator: TypeAlias = Callable[..., dict[str, float]]
 
 CRITERION = "ndcg@20"
 
 
 class Trainable(torch.nn.Module, ABC):
     @abstractmethod
-    def forward(self) -> tuple[Tensor, Tensor]:
-        """The vectors of all users and all targets, whose dot products are the scores."""
+    def forward(self) -> tuple[Tensor, ...]:
+        """All that scoring needs: usually the vectors of all users and all targets, for dot products."""
 
     @abstractmethod
     def loss(self, batch: Batch) -> Tensor: ...
@@ -54,7 +54,7 @@ def train(
         network: Changed in place.
         batches: Iterated once an epoch.
         schedule: With `averaging`, the weights that are validated and kept are an exponential average.
-        validate: From user and target vectors to metrics. Without it, the last epoch is the best.
+        validate: From the network's outputs to metrics. Without it, the last epoch is the best.
         progress: The label of a progress bar on stderr, if one is wanted.
     """
     optimizer = torch.optim.Adam(
@@ -74,11 +74,11 @@ def train(
             history.append(row)
             if validate is not None or epoch == schedule.epochs:
                 with torch.no_grad():
-                    vectors = torch.func.functional_call(network, average.weights)
-                if not torch.isfinite(vectors[0].norm() * vectors[1].norm()):
+                    outputs = torch.func.functional_call(network, average.weights)
+                if not all(part.float().square().sum().isfinite() for part in outputs):
                     raise _diverged("the scores are not finite", epoch, schedule)
             if validate is not None:
-                row |= validate(*vectors) | {"valid_seconds": time.perf_counter() - trained}
+                row |= validate(*outputs) | {"valid_seconds": time.perf_counter() - trained}
                 if best_epoch(pd.DataFrame(history)) == epoch:
                     best_weights = {name: weight.clone() for name, weight in average.weights.items()}
             epochs.set_postfix(

@@ -46,6 +46,11 @@ class Batch(NamedTuple):
     negatives: Tensor
     """`[n, m]`: targets that the users do not have."""
 
+    @property
+    def candidates(self) -> Tensor:
+        """`[n, 1 + m]`: each pair's target, and then its negatives."""
+        return torch.cat([self.pairs[1].unsqueeze(1), self.negatives], dim=1)
+
 
 class Batches:
     """Each pass is an epoch: every pair once, in a new order, with new negatives."""
@@ -72,3 +77,23 @@ class Batches:
         negatives = self._sampler.sample(pairs[0], self._negatives, self._generator)
         # Equal batches: a last one of a few pairs would take a full step on a noisy gradient.
         return map(Batch, pairs.tensor_split(self._steps, 1), negatives.tensor_split(self._steps))
+
+
+class SideTask:
+    """Batches from a second relation, drawn with replacement whenever a step asks for one."""
+
+    def __init__(self, pairs: Tensor, size: tuple[int, int], generator: torch.Generator) -> None:
+        self._pairs, self._generator = pairs, generator
+        self._sampler = NegativeSampler(pairs, size)
+        self._entries = self._sampler.available[pairs[0]].nonzero().squeeze(1)
+
+    def draw(self, like: Batch) -> Batch | None:
+        """A batch of the same shape, or None if every user already has everything."""
+        if not len(self._entries):
+            return None
+        count, negatives = like.negatives.shape
+        drawn = torch.randint(
+            len(self._entries), (count,), generator=self._generator, device=like.pairs.device
+        )
+        pairs = self._pairs[:, self._entries[drawn]]
+        return Batch(pairs, self._sampler.sample(pairs[0], negatives, self._generator))

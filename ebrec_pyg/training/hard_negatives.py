@@ -1,0 +1,55 @@
+"""BGCN's hard negatives: bundles that share many items with the user, or with the bundle that they took."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ebrec_pyg.nn import Adjacency
+from ebrec_pyg.training.sampling import Batch
+
+# Ranking every bundle for every user and bundle is quadratic. Each epoch ranks a new sample of them.
+_CANDIDATES = 512
+
+
+@dataclass(frozen=True, eq=False)
+class HardNegatives:
+    """The given batches, with a share of their negatives replaced. A user's own bundle never is one.
+
+    Attributes:
+        share: Half of these are close to the user's items, and half to the items of the pair's bundle.
+        top: The share of bundles that counts as close, by the number of items in common.
+    """
+
+    batches: Iterable[Batch]
+    user_bundle: Adjacency
+    user_item: Adjacency
+    bundle_item: Adjacency
+    share: float
+    top: float
+    generator: torch.Generator
+
+    def __iter__(self) -> Iterator[Batch]:
+        users, bundles = self.user_bundle.shape
+        closest, taken = self._closest(), self.user_bundle.pattern.keys
+        for batch in self.batches:
+            user, bundle = batch.pairs.unsqueeze(2)
+            shape, device = batch.negatives.shape, user.device
+            kind = torch.rand(shape, generator=self.generator, device=device)
+            place = torch.randint(closest.size(1), shape, generator=self.generator, device=device)
+            hard = closest[torch.where(kind < self.share / 2, user, users + bundle), place]
+            keys = user * bundles + hard
+            is_new = taken[torch.searchsorted(taken, keys).clamp_(max=len(taken) - 1)] != keys
+            yield batch._replace(negatives=torch.where((kind < self.share) & is_new, hard, batch.negatives))
+
+    def _closest(self) -> Tensor:
+        """A row of bundles for each user, and then for each bundle."""
+        bundles, items = self.bundle_item.shape
+        device = self.generator.device
+        candidates = torch.randperm(bundles, generator=self.generator, device=device)[:_CANDIDATES]
+        column, item = self.bundle_item.entries_of(candidates)
+        contents = torch.zeros(items, len(candidates), device=device)
+        contents[item, column] = 1
+        in_common = torch.cat([self.user_item @ contents, self.bundle_item @ contents])
+        return candidates[in_common.topk(max(1, round(self.top * len(candidates))), sorted=False).indices]
