@@ -11,9 +11,14 @@ _ROW_STEP = 64
 _CPU_BLOCK, _GPU_BLOCK = 3 * 2**20, 2**27
 
 
-def unit(x: Tensor, plus: Tensor | None = None) -> Tensor:
-    """Each row scaled to length 1, and added to `plus` in the same pass. Zero rows stay zero."""
-    return _Unit.apply(x, plus)
+def unit(x: Tensor, plus: Tensor | None = None, length: float = 1) -> Tensor:
+    """Each row scaled to `length`, and added to `plus` in the same pass. Zero rows stay zero."""
+    return _Unit.apply(x, plus, length)
+
+
+def rows_at(table: Tensor, positions: Tensor) -> Tensor:
+    """`table[positions]`, with a far cheaper backward pass."""
+    return table.index_select(0, positions.flatten()).unflatten(0, positions.shape)
 
 
 def block_rows(columns: int, device: torch.device) -> int:
@@ -52,17 +57,18 @@ class _Unit(torch.autograd.Function):
     """Autograd's own backward pass for this goes over the table three times as often."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, plus: Tensor | None) -> Tensor:
-        length = torch.linalg.vector_norm(x, dim=1, keepdim=True)
-        scale = torch.where(length > 1e-12, 1 / length, 0)
-        ctx.save_for_backward(x, scale)
+    def forward(ctx: Any, x: Tensor, plus: Tensor | None, length: float) -> Tensor:
+        norm = torch.linalg.vector_norm(x, dim=1, keepdim=True)
+        inverse = torch.where(norm > 1e-12, 1 / norm, 0)
+        scale = length * inverse
+        ctx.save_for_backward(x, inverse, scale)
         return x * scale if plus is None else torch.addcmul(plus, x, scale)
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor | None]:
-        x, scale = ctx.saved_tensors
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor | None, None]:
+        x, inverse, scale = ctx.saved_tensors
         buffer = grad * x
-        along = buffer.sum(1, keepdim=True) * scale.square()
+        along = buffer.sum(1, keepdim=True) * inverse.square()
         grad_x = torch.addcmul(grad, x, along, value=-1, out=buffer).mul_(scale)
-        return grad_x, grad if ctx.needs_input_grad[1] else None
+        return grad_x, grad if ctx.needs_input_grad[1] else None, None
