@@ -11,9 +11,7 @@ from typing import Any
 
 import click
 
-from benchmarks.process import Result, run_python
-
-CHECKOUT = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+from benchmarks.process import CHECKOUT, Result, run_python
 
 
 @click.command()

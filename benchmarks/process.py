@@ -10,6 +10,10 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import click
+
+CHECKOUT = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+
 
 @dataclass
 class Result:
