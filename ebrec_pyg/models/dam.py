@@ -17,7 +17,7 @@ from ebrec_pyg.nn.dense import rows_at
 from ebrec_pyg.training import Batch, SideTask
 
 # Ranking holds a vector for every item and user of a block. This many numbers stay near the cache.
-_BLOCK = 2**22
+_BLOCK = 2**23
 
 
 @dataclass(frozen=True, eq=False)
