@@ -14,7 +14,10 @@ _NAMES = {
     "datasets": "",
     "errors": "DivergenceError EbrecError InputError",
     "experiments": "audit compare tune",
-    "models": "CrossCBR EBRec LightGCL LightGCN MFBPR OverlapLookup P3alpha Popularity RP3beta Range load",
+    "models": (
+        "BGCN BundleNet CrossCBR DAM EBRec LightGCL LightGCN MFBPR MIDGN MultiCBR OverlapLookup P3alpha "
+        "Popularity RP3beta Range SGL UltraGCN load"
+    ),
     "nn": "",
     "ranking": "evaluate",
     "training": "NegativeSampler",

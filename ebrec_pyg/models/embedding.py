@@ -2,7 +2,8 @@
 
 import copy
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Literal
 
 import pandas as pd
@@ -23,8 +24,17 @@ from ebrec_pyg.nn.dense import score_block
 from ebrec_pyg.ranking import Catalogue, HeldOut, Ranker
 from ebrec_pyg.ranking.evaluation import means
 from ebrec_pyg.ranking.ranker import Scorer
-from ebrec_pyg.training import Batches, Schedule, train
-from ebrec_pyg.training.loop import Validator, best_epoch
+from ebrec_pyg.training import Batch, Batches, Schedule, best_lengths, train_stages
+from ebrec_pyg.training.loop import Validator
+
+
+@dataclass(frozen=True, eq=False)
+class DotProducts:
+    users: Tensor
+    targets: Tensor
+
+    def __call__(self, users: Tensor) -> Tensor:
+        return score_block(self.users[users], self.targets)
 
 
 class EmbeddingModel(Recommender):
@@ -58,6 +68,8 @@ class EmbeddingModel(Recommender):
     averaging: Share = 0.9
 
     steps_per_epoch: ClassVar[int] = 16
+    scores: ClassVar[Any] = DotProducts
+    """The scorer: a dataclass whose fields are the network's outputs, which are saved under their names."""
     search_space: ClassVar[dict[str, Any]] = {
         "lr": Range(3e-3, 1e-1, log=True),
         "prior": Range(0.01, 30.0, log=True),
@@ -74,29 +86,35 @@ class EmbeddingModel(Recommender):
     def pairs_per_step(self, pairs: int) -> int:
         return self.batch_size or -(-pairs // self.steps_per_epoch)
 
+    def stages(self, network: Network, batches: Iterable[Batch]) -> list[Iterable[Batch]]:
+        """The batches of each stage of training."""
+        return [batches]
+
     def learn(self, job: Job) -> tuple[dict[str, Tensor], pd.DataFrame]:
         graph, valid = job.graph, job.valid
         if not isinstance(valid, pd.DataFrame):
             graph, valid = set_aside(graph, job.target, valid, job.seed)
-        validate = None if valid is None else _validator(graph, valid, job)
+        validate = None if valid is None else _validator(graph, valid, job, self.scores)
         prepared = self.prepare(replace(job, graph=graph))
-        network, history = self._train(replace(job, graph=prepared), self.epochs, validate)
+        network, history = self._train(replace(job, graph=prepared), validate)
         if graph is not job.graph:
             # The pairs set aside have chosen the number of epochs. Now they are learned from too.
             del network
             whole = copy.copy(job.graph)
             for edge_type in set(prepared.edge_types).difference(graph.edge_types):
                 whole[edge_type].update(prepared[edge_type])
-            network, _ = self._train(replace(job, graph=whole), best_epoch(history))
+            network, _ = self._train(replace(job, graph=whole), lengths=best_lengths(history))
         with torch.no_grad():
-            users, targets = (vectors.detach() for vectors in network())
-        return {"users": users, "targets": targets, "cold": self._cold_users(job)}, history
+            outputs = {
+                field.name: part.detach() for field, part in zip(fields(self.scores), network(), strict=True)
+            }
+        return outputs | {"cold": self._cold_users(job)}, history
 
     def scorer(self, fitted: Fitted) -> Scorer:
-        return DotProducts(fitted.tensors["users"], fitted.tensors["targets"])
+        return self.scores(*(fitted.tensors[field.name] for field in fields(self.scores)))
 
     def _train(
-        self, job: Job, epochs: int, validate: Validator | None = None
+        self, job: Job, validate: Validator | None = None, lengths: list[int] | None = None
     ) -> tuple[Network, pd.DataFrame]:
         network = self.network(replace(job, graph=self.transformed(job)))
         pairs = network.interactions.pairs
@@ -106,9 +124,12 @@ class EmbeddingModel(Recommender):
             pairs, network.interactions.shape, self.pairs_per_step(count), negatives, network.random
         )
         decay = self.prior / count if self.weight_decay is None else self.weight_decay
-        schedule = Schedule(epochs, self.lr, decay, self.averaging, self.patience)
+        schedule = Schedule(self.epochs, self.lr, decay, self.averaging, self.patience)
         label = f"{type(self).__name__} on {'' if validate else 'all '}user-{job.target} pairs"
-        return network, train(network, batches, schedule, validate, label if job.progress else None)
+        stages = self.stages(network, batches)
+        return network, train_stages(
+            network, stages, schedule, validate, label if job.progress else None, lengths
+        )
 
     def _cold_users(self, job: Job) -> Tensor:
         """Users in none of the model's relations. Their vectors are noise."""
@@ -119,24 +140,13 @@ class EmbeddingModel(Recommender):
         return cold.to(job.device)
 
 
-@dataclass(frozen=True, eq=False)
-class DotProducts:
-    users: Tensor
-    targets: Tensor
-
-    def __call__(self, users: Tensor) -> Tensor:
-        return score_block(self.users[users], self.targets)
-
-
-def _validator(graph: HeteroData, valid: pd.DataFrame, job: Job) -> Validator:
+def _validator(graph: HeteroData, valid: pd.DataFrame, job: Job, scores: Any) -> Validator:
     catalogue = Catalogue.of(graph, job.target, job.device)
     held_out = HeldOut(valid, catalogue, "valid")
     held_out.refuse_training_pairs()
     held_out.warn_of_misses()
 
-    def validate(users: Tensor, targets: Tensor) -> dict[str, float]:
-        return means(
-            held_out.metrics(Ranker(catalogue, DotProducts(users, targets)), [20], ["recall", "ndcg"])
-        )
+    def validate(*outputs: Tensor) -> dict[str, float]:
+        return means(held_out.metrics(Ranker(catalogue, scores(*outputs)), [20], ["recall", "ndcg"]))
 
     return validate

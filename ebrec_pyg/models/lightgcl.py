@@ -7,12 +7,9 @@ from ebrec_pyg.models.job import Job
 from ebrec_pyg.models.lightgcn import LightGCN, LightGCNNetwork, total
 from ebrec_pyg.models.network import Network
 from ebrec_pyg.models.space import Range
-from ebrec_pyg.nn import Adjacency, mean_logsumexp
-from ebrec_pyg.nn.losses import sample_keys
+from ebrec_pyg.nn import Adjacency
+from ebrec_pyg.nn.contrast import ANCHOR_PAIRS, against_all
 from ebrec_pyg.training import Batch
-
-# The contrast is the costly term. A batch is in random order, so its first rows are a fair sample of it.
-_ANCHOR_PAIRS, _SAMPLED_NODES = 1024, 2048
 
 
 class LightGCL(EmbeddingModel):
@@ -40,6 +37,7 @@ class LightGCL(EmbeddingModel):
         "contrast_weight": Range(1e-3, 0.3, log=True),
         "temperature": Range(0.2, 3.0, log=True),
     }
+    presets = {"youshu": {}}
 
     def network(self, job: Job) -> Network:
         return LightGCLNetwork(self, job)
@@ -50,7 +48,7 @@ class LightGCLNetwork(LightGCNNetwork):
         super().__init__(settings, job)
         self.left, self.right = low_rank(self.interactions.symmetric, settings.rank, self.random)
 
-    def forward(self) -> tuple[Tensor, Tensor]:
+    def forward(self) -> tuple[Tensor, Tensor]:  # type: ignore[override]
         users, targets = self.hops()
         return total(users), total(targets)
 
@@ -60,8 +58,8 @@ class LightGCLNetwork(LightGCNNetwork):
         # The low-rank view reads the main view's previous hop, so its hops add up to a single product.
         smooth_users = self.users + self.left @ (self.right.T @ total(target_hops[:-1]))
         smooth_targets = self.targets + self.right @ (self.left.T @ total(user_hops[:-1]))
-        anchor_users, positives = batch.pairs[:, :_ANCHOR_PAIRS]
-        anchor_targets = torch.cat([positives, batch.negatives[:_ANCHOR_PAIRS, :1].flatten()])
+        anchor_users, positives = batch.pairs[:, :ANCHOR_PAIRS]
+        anchor_targets = torch.cat([positives, batch.negatives[:ANCHOR_PAIRS, :1].flatten()])
         contrast = self.contrast(smooth_users, users, anchor_users)
         contrast = contrast + self.contrast(smooth_targets, targets, anchor_targets)
         return self.ranking_loss(users, targets, batch) + self.settings.contrast_weight * contrast
@@ -70,11 +68,8 @@ class LightGCLNetwork(LightGCNNetwork):
         distinct, counts = nodes.unique(return_counts=True)
         anchors = smooth.index_select(0, distinct) / self.settings.temperature
         matching = (anchors * main.index_select(0, distinct)).sum(1).clamp(-5, 5)
-        bias = None
-        if len(main) > self.settings.softmax_limit:
-            keys, bias = sample_keys(distinct, len(main), _SAMPLED_NODES, self.random)
-            main = main.index_select(0, keys)
-        return mean_logsumexp(anchors, main, counts, bias) - (matching * counts).sum() / len(nodes)
+        normaliser = against_all(anchors, main, distinct, counts, self.settings.softmax_limit, self.random)
+        return normaliser - (matching * counts).sum() / len(nodes)
 
 
 def low_rank(matrix: Adjacency, rank: int, random: torch.Generator) -> tuple[Tensor, Tensor]:

@@ -24,6 +24,7 @@ class LightGCN(EmbeddingModel):
 
     follows_impressions = True
     search_space = {**EmbeddingModel.search_space, "layers": Range(1, 4)}
+    presets = {"youshu": {}}
 
     def network(self, job: Job) -> Network:
         return LightGCNNetwork(self, job)
@@ -35,17 +36,18 @@ class LightGCNNetwork(Network):
         self.conv = LightGCNConv()
         self.edges = Directions.of(job.graph, job.target, self.interactions)
 
-    def hops(self) -> tuple[list[Tensor], list[Tensor]]:
-        """The users' and the targets' vectors after 0, 1, ... hops."""
+    def hops(self, edges: Directions | None = None) -> tuple[list[Tensor], list[Tensor]]:
+        """The users' and the targets' vectors after 0, 1, ... hops, by default over `self.edges`."""
+        edges = edges or self.edges
         users: list[Tensor] = [self.users]
         targets: list[Tensor] = [self.targets]
         for hop in range(self.settings.layers):
-            users.append(self.conv(targets[hop], self.edges.to_targets))
-            targets.append(self.conv(users[hop], self.edges.to_users.T))
+            users.append(self.conv(targets[hop], edges.to_targets))
+            targets.append(self.conv(users[hop], edges.to_users.T))
         return users, targets
 
-    def forward(self) -> tuple[Tensor, Tensor]:
-        users, targets = self.hops()
+    def forward(self, edges: Directions | None = None) -> tuple[Tensor, Tensor]:
+        users, targets = self.hops(edges)
         return total(users) / len(users), total(targets) / len(targets)
 
 

@@ -9,5 +9,7 @@ class MFBPR(EmbeddingModel):
     It departs from the paper in using Adam, with L2 on the whole tables instead of the batch's rows.
     """
 
+    presets = {"youshu": {}}
+
     def network(self, job: Job) -> Network:
         return Network(self, job)

@@ -8,6 +8,7 @@ from torch import Tensor
 from ebrec_pyg.data import schema
 from ebrec_pyg.models.job import Job
 from ebrec_pyg.nn import bpr_loss, sampled_softmax_loss, softmax_loss
+from ebrec_pyg.nn.dense import rows_at
 from ebrec_pyg.training import Batch, Trainable
 
 
@@ -29,11 +30,11 @@ class Network(Trainable):
         self.interactions = job.relation(schema.interacts(job.target))
         self.users, self.targets = map(self.table, self.interactions.shape)
 
-    def table(self, rows: int) -> torch.nn.Parameter:
-        weight = torch.empty(rows, self.settings.dim, device=self.random.device)
+    def table(self, rows: int, dim: int | None = None) -> torch.nn.Parameter:
+        weight = torch.empty(rows, dim or self.settings.dim, device=self.random.device)
         return torch.nn.Parameter(torch.nn.init.xavier_normal_(weight, generator=self.random))
 
-    def forward(self) -> tuple[Tensor, Tensor]:
+    def forward(self) -> tuple[Tensor, ...]:
         return self.users, self.targets
 
     def loss(self, batch: Batch) -> Tensor:
@@ -42,9 +43,7 @@ class Network(Trainable):
 
     def ranking_loss(self, users: Tensor, targets: Tensor, batch: Batch) -> Tensor:
         if self.settings.loss == "bpr":
-            candidates = torch.cat([batch.pairs[1].unsqueeze(1), batch.negatives], dim=1)
-            vectors = targets.index_select(0, candidates.flatten()).view(*candidates.shape, -1)
-            scores = (vectors * users.index_select(0, batch.pairs[0]).unsqueeze(1)).sum(2)
+            scores = (rows_at(targets, batch.candidates) * rows_at(users, batch.pairs[0]).unsqueeze(1)).sum(2)
             return bpr_loss(scores[:, 0], scores[:, 1:])
         if len(targets) <= self.settings.softmax_limit:
             return softmax_loss(users, targets, batch.pairs)

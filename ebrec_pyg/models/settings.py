@@ -35,7 +35,7 @@ class Settings(BaseModel):
 
     @classmethod
     def preset(cls, name: str, **changes: Any) -> Self:
-        """The model with the settings that its authors published for a data set, and any changes."""
+        """The model with the settings for a data set, its authors' or tuned here, and any changes."""
         if name.lower() not in cls.presets:
             raise InputError(
                 f"{cls.__name__} has no preset {name!r}; it has {', '.join(cls.presets) or 'none'}."

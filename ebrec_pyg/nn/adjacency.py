@@ -12,6 +12,7 @@ from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import schema
 from ebrec_pyg.errors import InputError
+from ebrec_pyg.nn.sampled import sampled_product
 
 Size: TypeAlias = tuple[int | None, int | None]
 
@@ -209,5 +210,7 @@ class _Product(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
         (x,), pattern = ctx.saved_tensors, ctx.adjacency.pattern
         grad_x = ctx.adjacency.T @ grad if ctx.needs_input_grad[0] else None
-        grad_weight = (grad[pattern.row] * x[pattern.column]).sum(1) if ctx.needs_input_grad[1] else None
+        grad_weight = (
+            sampled_product(pattern.row_start, pattern.column, grad, x) if ctx.needs_input_grad[1] else None
+        )
         return grad_x, grad_weight, None

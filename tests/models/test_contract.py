@@ -15,6 +15,7 @@ from ebrec_pyg.data.schema import USER_BUNDLE
 from ebrec_pyg.errors import DataWarning, NotFittedError
 
 TRAINED = [eb.MFBPR, eb.LightGCN, eb.LightGCL, eb.CrossCBR, eb.EBRec]
+TRAINED += [eb.SGL, eb.UltraGCN, eb.DAM, eb.BundleNet, eb.BGCN, eb.MIDGN, eb.MultiCBR]
 
 
 @pytest.fixture(scope="module", params=[eb.Popularity, *TRAINED])
