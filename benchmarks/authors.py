@@ -1,4 +1,4 @@
-"""Time a checkout of CrossCBR, EBRec or MultiCBR from outside, by the moments at which its `train.py` prints."""
+"""Time a checkout of CrossCBR, EBRec or MultiCBR from outside, by when its `train.py` prints."""
 
 import re
 from pathlib import Path

@@ -10,8 +10,9 @@ python3 -m venv "$environment"
 python="$environment/bin/python"
 
 # Its build imports torch, so torch is installed first and the build is not isolated from it.
+# A cached wheel could have been built against another torch.
 "$python" -m pip install --upgrade setuptools wheel -e '.[test]'
-"$python" -m pip install --no-build-isolation -e '.[test,scatter]'
+"$python" -m pip install --no-build-isolation --no-cache-dir -e '.[test,scatter]'
 
 # PyG falls back silently when the extension does not load.
 "$python" -c 'import sys, torch_geometric.typing as pyg; pyg.WITH_TORCH_SCATTER or sys.exit("PyG cannot load torch-scatter.")'

@@ -6,7 +6,7 @@ from torch import Tensor
 from ebrec_pyg.nn.losses import mean_logsumexp, sample_keys
 
 ANCHOR_PAIRS = 1024
-"""How many of a step's pairs to anchor on. A batch is in random order, so its first rows are a fair sample."""
+"""The most pairs to anchor on. A batch is in random order, so its first rows are a fair sample."""
 
 _SAMPLED_NODES = 2048
 
