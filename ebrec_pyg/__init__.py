@@ -15,7 +15,7 @@ _NAMES = {
     "errors": "DivergenceError EbrecError InputError",
     "experiments": "audit compare tune",
     "models": (
-        "BGCN BundleNet CrossCBR DAM EBRec LightGCL LightGCN MFBPR MIDGN MultiCBR OverlapLookup P3alpha "
+        "BGCN BundleNet Blend CrossCBR InductiveEBRec PathRanker DAM EBRec LightGCL LightGCN MFBPR MIDGN MultiCBR OverlapLookup P3alpha "
         "Popularity RP3beta Range SGL UltraGCN load"
     ),
     "nn": "",

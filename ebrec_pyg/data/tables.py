@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow
 import pyarrow.csv
-from pandas.api.types import is_float_dtype, is_numeric_dtype
+from pandas.api.types import infer_dtype, is_float_dtype, is_numeric_dtype
 
 from ebrec_pyg.data.columns import STANDARD, Columns, folded, refuse_rows, renames, standard_names
 from ebrec_pyg.data.files import PathLike, atomic
@@ -63,7 +63,11 @@ def write_table(frame: pd.DataFrame, path: PathLike, *, escape: bool = True) -> 
     with atomic(path) as draft:
         if draft.suffix.lower() == ".parquet":
             # Integers beyond 64 bits are Python objects, which Parquet can hold only as text.
-            as_text = {name: str for name, dtype in frame.dtypes.items() if dtype.name == "object"}
+            as_text = {
+                name: str
+                for name, cells in frame.items()
+                if cells.dtype == object and infer_dtype(cells) == "integer"
+            }
             frame.astype(as_text).to_parquet(draft, index=False)
         else:
             write_csv(frame, draft, escape=escape)

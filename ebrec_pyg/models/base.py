@@ -1,6 +1,7 @@
 """What every model shares: `fit`, `recommend`, `save` and `load`."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -10,21 +11,23 @@ from pydantic import field_validator
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from ebrec_pyg.data import schema
+from ebrec_pyg.data import schema, write_table
 from ebrec_pyg.data.columns import Columns
 from ebrec_pyg.data.files import PathLike
 from ebrec_pyg.errors import InputError, NotFittedError
-from ebrec_pyg.models import storage
-from ebrec_pyg.models.fitted import Fitted
+from ebrec_pyg.models import answers, storage
+from ebrec_pyg.models.additions import with_bundles
+from ebrec_pyg.models.fitted import Fitted, without_rows
 from ebrec_pyg.models.job import Job, usable
 from ebrec_pyg.models.newcomers import read_profiles
-from ebrec_pyg.models.scorers import ServesNewcomers
+from ebrec_pyg.models.scorers import Compares, Explains, HasVectors, Reason, ServesNewcomers
 from ebrec_pyg.models.settings import Settings, from_description
 from ebrec_pyg.ranking import Catalogue, Ranker
-from ebrec_pyg.ranking.ranker import Ids, Scorer, Unknown
+from ebrec_pyg.ranking.ranker import Ids, Scorer, Unknown, checked_k
 from ebrec_pyg.transforms.impressions import reaches
 from ebrec_pyg.transforms.naming import as_transform
 
+_INDUCTIVE = "Blend, PathRanker, InductiveEBRec"
 _FOLLOWERS = "P3alpha, RP3beta, LightGCN, CrossCBR and EBRec"
 
 
@@ -73,6 +76,10 @@ class Recommender(Settings):
     def scorer(self, fitted: Fitted) -> Scorer:
         """A function from user positions to a new float32 `[users, targets]` tensor. It is built once."""
 
+    def extend(self, fitted: Fitted) -> dict[str, Tensor]:
+        """The tensors for `fitted`, whose ids and relations already hold bundles that its tensors lack."""
+        raise NotImplementedError
+
     def transformed(self, job: Job) -> HeteroData:
         """The job's graph after `transform`."""
         if self.transform is None:
@@ -105,15 +112,21 @@ class Recommender(Settings):
 
     def run(self, job: Job) -> Self:
         """`fit`, on arguments that are already checked. Fits of one job share its sorted relations."""
+        self.check(job)
+        return self._adopt(self.assemble(job, *self.learn(job)))
+
+    def check(self, job: Job) -> None:
+        """Refuse a graph that lacks a table, or whose transform the model would ignore."""
         for table, edge_type in schema.PAIR_TABLES.items():
             if edge_type in self.relations(job.target) and not schema.has_edges(job.graph, edge_type):
                 raise InputError(f"{type(self).__name__} needs a {table} table, and the data has none.")
         self._refuse_ignored(set(job.graph.edge_types), job.target)
-        tensors, history = self.learn(job)
+
+    def assemble(self, job: Job, tensors: dict[str, Tensor], history: pd.DataFrame) -> Fitted:
         kept = [one for one in self.kept_relations(job.target) if schema.has_edges(job.graph, one)]
         relations = {edge_type: job.relation(edge_type) for edge_type in kept}
         ids = {node_type: job.ids(node_type) for edge_type in kept for node_type in edge_type[::2]}
-        return self._adopt(Fitted(job.target, ids, relations, tensors, history, job.seed, storage.versions()))
+        return Fitted(job.target, ids, relations, tensors, history, job.seed, storage.versions())
 
     def recommend(
         self,
@@ -159,14 +172,64 @@ class Recommender(Settings):
                 popular targets.
             columns: Your column names, as in `from_frames`.
         """
-        scorer = self._offering(ServesNewcomers, "serve new users", "P3alpha and RP3beta")
+        scorer = self._offering(ServesNewcomers, "serve new users", f"{_INDUCTIVE}, P3alpha and RP3beta")
         tables = {"user_bundle": user_bundle, "user_item": user_item, "impressions": impressions}
         ids, profiles = read_profiles(self._state, tables, users, columns)
         target = self._state.target
         catalogue = Catalogue(target, ids, self._state.ids[target], profiles[schema.interacts(target)])
-        cold = torch.stack([profile.row_sum for profile in profiles.values()]).sum(0) == 0
+        cold = without_rows(profiles.values())
         ranker = Ranker(catalogue, scorer.for_users(profiles), cold, self.ranker.catalogue.seen.column_sum)
         return ranker.recommend(None, k, allow, deny, exclude_seen, "error")
+
+    def add_bundles(self, bundle_item: pd.DataFrame, *, columns: Columns = None) -> Self:
+        """A model that also recommends these new bundles, from their contents alone. This one is not changed.
+
+        Items that the model never saw may be among them. The older bundles keep their scores.
+        """
+        if type(self).extend is Recommender.extend:
+            raise InputError(f"{type(self).__name__} cannot add bundles; {_INDUCTIVE} can.")
+        wider = with_bundles(self._state, bundle_item, columns)
+        return self.with_settings()._adopt(replace(wider, tensors=self.extend(wider)))
+
+    def explain(self, user: Any, bundle: Any) -> pd.DataFrame:
+        """Why a bundle (or item) has its score for a user, as rows whose `contribution` sums to that score.
+
+        A row has a `reason`, and in `via_type` and `via` the user's own item or bundle that carries it.
+        """
+        fitted, ranker = self._state, self.ranker
+        scorer = self._offering(Explains, "explain its scores", f"{_INDUCTIVE} and RP3beta")
+        row, column = answers.position(fitted, "user", user), answers.position(fitted, fitted.target, bundle)
+        if ranker.cold is not None and ranker.cold[row]:
+            reasons = [Reason("popular", fitted.catalogue.seen.column_sum[column, None])]
+        else:
+            reasons = scorer.reasons(row, column)
+        return answers.reasons_frame(fitted, row, column, reasons)
+
+    def similar(
+        self, bundle: Any, k: int = 10, allow: Ids | None = None, deny: Ids | None = None
+    ) -> pd.DataFrame:
+        """The `k` bundles (or items) most like this one: `bundle`, `score`, `rank`."""
+        fitted = self._state
+        scorer = self._offering(Compares, "find similar targets", f"{_INDUCTIVE} and EBRec")
+        target, ruled_out = (
+            answers.position(fitted, fitted.target, bundle),
+            fitted.catalogue.ruled_out(allow, deny),
+        )
+        return answers.similar_frame(fitted, target, scorer.similarities(target), checked_k(k), ruled_out)
+
+    def vectors(self) -> dict[str, pd.DataFrame]:
+        """Under `"user"` and `"bundle"` (or `"item"`), each id with its `vector`, for an inner-product index."""
+        fitted, scorer = self._state, self.ranker.score
+        vectors = scorer.vectors() if isinstance(scorer, HasVectors) else None
+        if vectors is None:
+            raise InputError(f"{type(self).__name__} has no vectors; Blend, InductiveEBRec and EBRec have.")
+        kinds = zip(("user", fitted.target), vectors, strict=True)
+        return {kind: answers.vectors_frame(kind, fitted.ids[kind], table) for kind, table in kinds}
+
+    def export_vectors(self, folder: PathLike) -> None:
+        """Write `vectors` to `user_vectors.parquet` and `bundle_vectors.parquet` (or `item_...`) in a folder."""
+        for kind, frame in self.vectors().items():
+            write_table(frame, Path(folder, f"{kind}_vectors.parquet"))
 
     def save(self, folder: PathLike) -> None:
         """Write the model, whole or not at all. It replaces an earlier model, and nothing else."""

@@ -12,7 +12,7 @@ from ebrec_pyg.models.job import Job
 from ebrec_pyg.models.lightgcl import LightGCL
 from ebrec_pyg.models.mfbpr import MFBPR
 from ebrec_pyg.models.network import Network
-from ebrec_pyg.models.settings import Share, from_description, model_class
+from ebrec_pyg.models.settings import Share, as_model
 from ebrec_pyg.models.space import Range
 from ebrec_pyg.nn import Adjacency, BundleUserItemPool
 from ebrec_pyg.transforms import PseudoItems
@@ -71,10 +71,7 @@ class EBRec(CrossCBR):
     @field_validator("generator", mode="before")
     @classmethod
     def _ranks_items(cls, generator: Any) -> Any:
-        if isinstance(generator, str):
-            generator = model_class(generator)()
-        elif isinstance(generator, dict):
-            generator = from_description(generator)
+        generator = as_model(generator)
         if getattr(generator, "target", None) == "bundle":
             raise ValueError("a generator must rank items")
         return generator

@@ -4,7 +4,7 @@ import copy
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import pandas as pd
 import torch
@@ -15,17 +15,18 @@ from torch_geometric.data import HeteroData
 from ebrec_pyg.data import schema
 from ebrec_pyg.data.split import set_aside
 from ebrec_pyg.models.base import Recommender
-from ebrec_pyg.models.fitted import Fitted
+from ebrec_pyg.models.fitted import Fitted, without_rows
 from ebrec_pyg.models.job import Job
 from ebrec_pyg.models.network import Network
+from ebrec_pyg.models.scorers import Reason
 from ebrec_pyg.models.settings import Share
 from ebrec_pyg.models.space import Range
-from ebrec_pyg.nn.dense import score_block
+from ebrec_pyg.nn.dense import score_block, unit
 from ebrec_pyg.ranking import Catalogue, HeldOut, Ranker
 from ebrec_pyg.ranking.evaluation import means
 from ebrec_pyg.ranking.ranker import Scorer
 from ebrec_pyg.training import Batch, Batches, Schedule, best_lengths, train_stages
-from ebrec_pyg.training.loop import Validator
+from ebrec_pyg.training.loop import CRITERION, Validator, best_epoch
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,16 @@ class DotProducts:
 
     def __call__(self, users: Tensor) -> Tensor:
         return score_block(self.users[users], self.targets)
+
+    def vectors(self) -> tuple[Tensor, Tensor]:
+        return self.users, self.targets
+
+    def similarities(self, target: int) -> Tensor:
+        directions = unit(self.targets)
+        return directions @ directions[target]
+
+    def reasons(self, user: int, target: int) -> list[Reason]:
+        return [Reason("embeddings", (self.users[user] @ self.targets[target]).unsqueeze(0))]
 
 
 class EmbeddingModel(Recommender):
@@ -90,28 +101,45 @@ class EmbeddingModel(Recommender):
         """The batches of each stage of training."""
         return [batches]
 
+    def choices(self) -> list[dict[str, Any]]:
+        """Changes to try where there are validation pairs. The history gets a column for each setting."""
+        return [{}]
+
+    def settled(self, history: pd.DataFrame) -> Self:
+        """The model with the choices and the number of epochs that a fit with validation pairs found."""
+        chosen = {name: history[name].iloc[0].item() for name in self.choices()[0]}
+        return self.with_settings(**chosen, epochs=best_epoch(history))
+
     def learn(self, job: Job) -> tuple[dict[str, Tensor], pd.DataFrame]:
         graph, valid = job.graph, job.valid
         if not isinstance(valid, pd.DataFrame):
             graph, valid = set_aside(graph, job.target, valid, job.seed)
         validate = None if valid is None else _validator(graph, valid, job, self.scores)
         prepared = self.prepare(replace(job, graph=graph))
-        network, history = self._train(replace(job, graph=prepared), validate)
+        inner = replace(job, graph=prepared)
+        runs = (self._try(choice, inner, validate) for choice in (self.choices() if validate else [{}]))
+        model, network, history = max(runs, key=lambda run: run[2][CRITERION].max() if validate else 0)
         if graph is not job.graph:
             # The pairs set aside have chosen the number of epochs. Now they are learned from too.
             del network
             whole = copy.copy(job.graph)
             for edge_type in set(prepared.edge_types).difference(graph.edge_types):
                 whole[edge_type].update(prepared[edge_type])
-            network, _ = self._train(replace(job, graph=whole), lengths=best_lengths(history))
+            network, _ = model._train(replace(job, graph=whole), lengths=best_lengths(history))
         with torch.no_grad():
-            outputs = {
-                field.name: part.detach() for field, part in zip(fields(self.scores), network(), strict=True)
-            }
+            outputs = dict(zip((field.name for field in fields(self.scores)), network(), strict=True))
+            outputs = {name: tensor.detach() for name, tensor in (outputs | network.extras()).items()}
         return outputs | {"cold": self._cold_users(job)}, history
 
     def scorer(self, fitted: Fitted) -> Scorer:
         return self.scores(*(fitted.tensors[field.name] for field in fields(self.scores)))
+
+    def _try(
+        self, choice: dict[str, Any], job: Job, validate: Validator | None
+    ) -> tuple[Self, Network, pd.DataFrame]:
+        model = self.with_settings(**choice)
+        network, history = model._train(job, validate)
+        return model, network, history.assign(**choice)
 
     def _train(
         self, job: Job, validate: Validator | None = None, lengths: list[int] | None = None
@@ -133,18 +161,15 @@ class EmbeddingModel(Recommender):
 
     def _cold_users(self, job: Job) -> Tensor:
         """Users in none of the model's relations. Their vectors are noise."""
-        cold = torch.ones(job.graph["user"].num_nodes, dtype=torch.bool)
-        for edge_type in self.relations(job.target):
-            if edge_type[0] == "user":
-                cold[schema.edges(job.graph, edge_type)[0]] = False
-        return cold.to(job.device)
+        read = {*self.relations(job.target), *self.kept_relations(job.target)}
+        return without_rows(
+            job.relation(one) for one in read if one[0] == "user" and schema.has_edges(job.graph, one)
+        )
 
 
 def _validator(graph: HeteroData, valid: pd.DataFrame, job: Job, scores: Any) -> Validator:
     catalogue = Catalogue.of(graph, job.target, job.device)
-    held_out = HeldOut(valid, catalogue, "valid")
-    held_out.refuse_training_pairs()
-    held_out.warn_of_misses()
+    held_out = HeldOut.checked(valid, catalogue)
 
     def validate(*outputs: Tensor) -> dict[str, float]:
         return means(held_out.metrics(Ranker(catalogue, scores(*outputs)), [20], ["recall", "ndcg"]))

@@ -1,10 +1,12 @@
 """All that `fit` produces, and that a saved model holds."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
 import pandas as pd
+import torch
 from torch import Tensor
 
 from ebrec_pyg.data import IdMap, schema
@@ -31,3 +33,22 @@ class Fitted:
     def catalogue(self) -> Catalogue:
         seen = self.relations[schema.interacts(self.target)]
         return Catalogue(self.target, self.ids["user"], self.ids[self.target], seen)
+
+    def count(self, node_type: str) -> int:
+        """How many nodes `fit` saw. Added bundles come after those."""
+        return int(self.tensors.get(f"fitted_{node_type}s", len(self.ids[node_type])))
+
+
+def without_rows(profiles: Iterable[Adjacency]) -> Tensor:
+    """A mask of the users who are in none of these relations."""
+    return torch.stack([profile.row_sum for profile in profiles]).sum(0) == 0
+
+
+def nested(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {f"{prefix}/{name}": tensor for name, tensor in tensors.items()}
+
+
+def under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Undoes `nested`."""
+    start = f"{prefix}/"
+    return {name.removeprefix(start): tensor for name, tensor in tensors.items() if name.startswith(start)}

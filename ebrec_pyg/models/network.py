@@ -23,12 +23,13 @@ class Network(Trainable):
         interactions: The training pairs, users by targets.
     """
 
-    def __init__(self, settings: Any, job: Job) -> None:
+    def __init__(self, settings: Any, job: Job, *, tables: bool = True) -> None:
         super().__init__()
         self.settings = settings
         self.random = torch.Generator(job.device).manual_seed(job.seed)
         self.interactions = job.relation(schema.interacts(job.target))
-        self.users, self.targets = map(self.table, self.interactions.shape)
+        if tables:
+            self.users, self.targets = map(self.table, self.interactions.shape)
 
     def table(self, rows: int, dim: int | None = None) -> torch.nn.Parameter:
         weight = torch.empty(rows, dim or self.settings.dim, device=self.random.device)
@@ -36,6 +37,10 @@ class Network(Trainable):
 
     def forward(self) -> tuple[Tensor, ...]:
         return self.users, self.targets
+
+    def extras(self) -> dict[str, Tensor]:
+        """What the fitted model keeps beside the outputs of `forward`."""
+        return {}
 
     def loss(self, batch: Batch) -> Tensor:
         users, targets = self()

@@ -27,3 +27,15 @@ class ServesNewcomers(Protocol):
 class Explains(Protocol):
     def reasons(self, user: int, target: int) -> list[Reason]:
         """Parts that sum to this pair's score."""
+
+
+@runtime_checkable
+class Compares(Protocol):
+    def similarities(self, target: int) -> Tensor:
+        """How like this target each one is."""
+
+
+@runtime_checkable
+class HasVectors(Protocol):
+    def vectors(self) -> tuple[Tensor, Tensor] | None:
+        """Of all users and all targets."""

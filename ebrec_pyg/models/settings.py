@@ -73,6 +73,13 @@ def from_description(description: dict[str, Any]) -> Any:
     return model_class(description["model"])(**description["settings"])
 
 
+def as_model(value: Any) -> Any:
+    """For a setting that holds a model: from one, its name or its description."""
+    if isinstance(value, str):
+        return model_class(value.strip())()
+    return from_description(value) if isinstance(value, dict) else value
+
+
 def _described(value: Any) -> Any:
     if isinstance(value, Settings):
         return value.describe()

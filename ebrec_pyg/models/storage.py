@@ -161,7 +161,7 @@ def _relation_names(target: str) -> dict[schema.EdgeType, str]:
 def _encode(fitted: Fitted) -> dict[str, bytes]:
     names = _relation_names(fitted.target)
     pairs = {names[edge_type]: relation.pairs.int() for edge_type, relation in fitted.relations.items()}
-    tensors = {name: tensor.cpu().contiguous() for name, tensor in (fitted.tensors | pairs).items()}
+    tensors = {name: tensor.cpu().contiguous().clone() for name, tensor in (fitted.tensors | pairs).items()}
     ids = {
         part: _encode_ids(fitted.ids[node_type])
         for part, node_type in _id_parts(fitted.target).items()

@@ -31,6 +31,13 @@ class Pattern:
         starts = torch.arange(shape[0] + 1, dtype=torch.int32, device=row.device)
         self.row_start = torch.searchsorted(self.row, starts, out_int32=True)
 
+    def entries_of(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """For every entry of the given rows: the index of its row in `rows`, and its own index."""
+        start = self.row_start[rows].long()
+        count = self.row_start[rows + 1] - start
+        owner = torch.repeat_interleave(count)
+        return owner, torch.arange(len(owner), device=rows.device) + (start + count - count.cumsum(0))[owner]
+
     @cached_property
     def keys(self) -> Tensor:
         return schema.pair_keys(torch.stack([self.row, self.column]), self.shape[1])
@@ -103,8 +110,12 @@ class Adjacency:
     @cached_property
     def symmetric(self) -> "Adjacency":
         """Each entry divided by the square roots of its row's sum and its column's."""
-        by_row = _power(self.row_sum, -0.5).index_select(0, self.pattern.row)
-        return self.scaled(by_row * _power(self.column_sum, -0.5).index_select(0, self.pattern.column))
+        return self.rescaled(_power(self.row_sum, -0.5), _power(self.column_sum, -0.5))
+
+    def rescaled(self, by_row: Tensor, by_column: Tensor) -> "Adjacency":
+        """Each entry times a factor of its row and one of its column."""
+        pattern = self.pattern
+        return self.scaled(by_row.index_select(0, pattern.row) * by_column.index_select(0, pattern.column))
 
     def to(self, device: torch.device | str) -> "Adjacency":
         pattern = Pattern(self.pattern.row.to(device), self.pattern.column.to(device), self.shape)
@@ -139,10 +150,7 @@ class Adjacency:
 
     def entries_of(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """For every entry of the given rows: the index of its row in `rows`, and its column."""
-        start = self.pattern.row_start[rows].long()
-        count = self.pattern.row_start[rows + 1] - start
-        owner = torch.repeat_interleave(count)
-        entries = torch.arange(len(owner), device=rows.device) + (start + count - count.cumsum(0))[owner]
+        owner, entries = self.pattern.entries_of(rows)
         return owner, self.pattern.column[entries].long()
 
     def __matmul__(self, x: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from ebrec_pyg.data import schema
 from ebrec_pyg.data.columns import checked_pairs, checked_table
 from ebrec_pyg.data.ids import as_array, few
 from ebrec_pyg.errors import DataWarning, InputError
+from ebrec_pyg.nn import Adjacency
 from ebrec_pyg.ranking.metrics import METRICS, Lists
 from ebrec_pyg.ranking.ranker import Catalogue, Ids, Ranker, Scorer, checked_k
 
@@ -87,9 +88,23 @@ class HeldOut:
         keys = schema.pair_keys(torch.from_numpy(np.stack([users[row], targets])[:, known]), count)
         self._name, self._target, self._total, self._unknown = name, target, len(frame), int((~known).sum())
         self._trained = int(schema.among(schema.pair_keys(catalogue.seen.pairs, count).cpu(), keys).sum())
+        self._seen = catalogue.seen
         self._keys = keys.sort().values.to(catalogue.device)
         self._users = torch.from_numpy(users).to(catalogue.device)
         self._relevant = torch.from_numpy(np.bincount(row)).to(catalogue.device)
+
+    @classmethod
+    def checked(cls, frame: pd.DataFrame, catalogue: Catalogue, name: str = "valid") -> "HeldOut":
+        """Validation pairs, after the checks that every use of them needs."""
+        held_out = cls(frame, catalogue, name)
+        held_out.refuse_training_pairs()
+        held_out.warn_of_misses()
+        return held_out
+
+    def new_pairs(self) -> Adjacency:
+        """Those that a model could recommend, users by targets."""
+        keys, count = self._keys[~torch.isin(self._keys, self._seen.pattern.keys)], self._seen.shape[1]
+        return Adjacency.from_pairs(torch.stack([keys // count, keys % count]), self._seen.shape)
 
     def refuse_training_pairs(self) -> None:
         """A few can be repeat purchases. Most of them can only be the wrong table."""

@@ -1,0 +1,127 @@
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+import torch
+from pydantic import PositiveInt, field_validator
+from torch import Tensor
+
+from ebrec_pyg.data import schema
+from ebrec_pyg.models.ebrec import EBRec
+from ebrec_pyg.models.embedding import DotProducts, EmbeddingModel
+from ebrec_pyg.models.fitted import Fitted, nested, under
+from ebrec_pyg.models.inductive import InductiveEBRec, InductiveVectors
+from ebrec_pyg.models.job import Job
+from ebrec_pyg.models.mfbpr import MFBPR
+from ebrec_pyg.models.mixture import Mixture
+from ebrec_pyg.models.pathranker import PathRanker
+from ebrec_pyg.models.scorers import ServesNewcomers
+from ebrec_pyg.models.settings import as_model
+from ebrec_pyg.models.weighing import ungated
+
+# Before validation has its say, the embedding models share this much of the weight.
+_EMBEDDING_SHARE = 0.5
+
+
+class Blend(PathRanker):
+    """`PathRanker` with the scores of embedding models as further features. It needs no settings.
+
+    A second set of weights, without the parts that have no vector for a newcomer, serves `recommend_for`.
+
+    Args:
+        parts: Models that score by a dot product. By default `InductiveEBRec` and `EBRec`, as far as the
+            tables allow, and matrix factorisation in EBRec's place.
+        epochs: The most epochs of any part.
+    """
+
+    parts: tuple[EmbeddingModel, ...] | None = None
+    epochs: PositiveInt | None = None
+
+    @field_validator("parts", mode="before")
+    @classmethod
+    def _dot_products(cls, parts: Any) -> Any:
+        if parts is None:
+            return None
+        parts = [as_model(part) for part in (parts.split(",") if isinstance(parts, str) else parts)]
+        if any(getattr(part, "scores", None) is not DotProducts for part in parts):
+            raise ValueError("each part must be a model that scores by a dot product")
+        return parts
+
+    def parts_for(self, job: Job) -> dict[str, EmbeddingModel]:
+        parts = _default_parts(job) if self.parts is None else self.parts
+        named: dict[str, EmbeddingModel] = {}
+        for part in parts:
+            name = type(part).__name__
+            settings = {"target": job.target, "epochs": min(part.epochs, self.epochs or part.epochs)}
+            named[name if name not in named else f"{name} {len(named) + 1}"] = part.with_settings(**settings)
+        return named
+
+    def features(
+        self, job: Job, valid: pd.DataFrame | None, earlier: pd.DataFrame | None = None
+    ) -> tuple[dict[str, Tensor], pd.DataFrame]:
+        tensors, history = super().features(job, valid)
+        histories = []
+        for place, (name, part) in enumerate(self.parts_for(job).items()):
+            if earlier is not None:
+                if not (earlier["part"] == name).any():
+                    continue
+                part = part.settled(earlier[earlier["part"] == name])
+            part.check(job)
+            learned, rows = part.learn(replace(job, valid=0 if valid is None else valid))
+            tensors |= nested(f"parts/{place:02} {name}", learned)
+            histories.append(rows.assign(part=name))
+        return tensors, pd.concat(histories, ignore_index=True) if histories else history.assign(part="")
+
+    def with_priors(self, mixture: Mixture) -> Mixture:
+        paths, device = super().with_priors(mixture).weights, mixture.popularity.device
+        parts = [name for name, signal in mixture.signals.items() if isinstance(signal, DotProducts)]
+
+        def shared(among: list[str]) -> dict[str, Tensor]:
+            rest = 1 - _EMBEDDING_SHARE * bool(among)
+            weights = {name: rest * weight for name, weight in paths.items() if name not in parts}
+            return weights | {name: ungated(_EMBEDDING_SHARE / len(among), device) for name in among}
+
+        inductive = [name for name in parts if isinstance(mixture.signals[name], ServesNewcomers)]
+        return replace(mixture, weights=shared(parts), newcomer_weights=shared(inductive))
+
+    def scorer(self, fitted: Fitted) -> Mixture:
+        mixture = super().scorer(fitted)
+        parts = {key[3:]: _signal(fitted, tensors) for key, tensors in _parts(fitted).items()}
+        return replace(mixture, signals=mixture.signals | parts)
+
+    def extend(self, fitted: Fitted) -> dict[str, Tensor]:
+        extended = super().extend(fitted)
+        for key, tensors in _parts(fitted).items():
+            if InductiveVectors.are_in(tensors):
+                tensors = InductiveEBRec().extend(replace(fitted, tensors=tensors))
+            else:
+                more = len(fitted.catalogue.targets) - len(tensors["targets"])
+                tensors["targets"] = torch.nn.functional.pad(tensors["targets"], (0, 0, 0, more))
+            extended |= nested(f"parts/{key}", tensors)
+        return extended
+
+
+def _default_parts(job: Job) -> list[EmbeddingModel]:
+    if (job.catalogue.seen.row_sum % len(job.catalogue.targets) == 0).all():
+        return []  # Every user has everything or nothing, so there is nothing to train.
+    has_contents = job.target == "bundle" and schema.has_edges(job.graph, schema.BUNDLE_ITEM)
+    parts: list[EmbeddingModel] = [InductiveEBRec()] if has_contents else []
+    if has_contents and schema.has_edges(job.graph, schema.USER_ITEM):
+        # The paths already bring what pseudo items and the contrast would.
+        return [*parts, EBRec(pseudo_items=0, contrast_weight=0, epochs=30, patience=3)]
+    return [*parts, MFBPR(loss="softmax", prior=4, epochs=20, patience=3)]
+
+
+def _parts(fitted: Fitted) -> dict[str, dict[str, Tensor]]:
+    """Each part's tensors, under its place and name."""
+    keys = sorted({name.split("/")[0] for name in under("parts", fitted.tensors)})
+    return {key: under(f"parts/{key}", fitted.tensors) for key in keys}
+
+
+def _signal(fitted: Fitted, tensors: dict[str, Tensor]) -> DotProducts:
+    """A part's scores less each user's mean, so that 0 stands for knowing nothing."""
+    is_chosen = (fitted.catalogue.seen.column_sum > 0).unsqueeze(1)
+    centred = tensors["targets"] - tensors["targets"][is_chosen.squeeze(1)].mean(0)
+    if InductiveVectors.are_in(tensors):
+        return InductiveVectors.of(fitted.relations, tensors | {"targets": centred})
+    return DotProducts(tensors["users"] * ~tensors["cold"].unsqueeze(1), centred * is_chosen)

@@ -1,0 +1,120 @@
+"""A weighted sum of features, whose weights shift with how much is known of the user and the target."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ebrec_pyg.data import schema
+from ebrec_pyg.models.fitted import Profiles
+from ebrec_pyg.models.scorers import HasVectors, Reason, ServesNewcomers
+from ebrec_pyg.nn import Adjacency
+
+USER_GATES, TARGET_GATES = 3, 2
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """The score is the sum over features of `feature * (weights[name] @ gates)`.
+
+    The gates are 1, the logs of the user's numbers of targets and of other nodes, the log of the target's
+    popularity, and whether nobody took it.
+
+    Attributes:
+        signals: Features of a user and a target, as scorers.
+        traits: Features of a target alone.
+        weights: Features without one play no part.
+        newcomer_weights: The same, for users of whom some signals know nothing.
+    """
+
+    target: schema.Target
+    profiles: Profiles
+    signals: dict[str, Any]
+    traits: dict[str, Tensor]
+    popularity: Tensor
+    weights: dict[str, Tensor]
+    newcomer_weights: dict[str, Tensor]
+
+    def __call__(self, users: Tensor) -> Tensor:
+        return self._add_signals(self._trait_table @ self._trait_gates(users).T, users).T
+
+    def user_gates(self, users: Tensor) -> Tensor:
+        other = "item" if self.target == "bundle" else "bundle"
+        took, used = (self.profiles.get(schema.interacts(kind)) for kind in (self.target, other))
+        assert took is not None
+        # Shifted so that a usual user is near 0, where the prior weights hold.
+        targets = took.row_sum[users].log1p() - 2
+        others = torch.zeros_like(targets) if used is None else used.row_sum[users].log1p() / 2 - 1
+        return torch.stack([torch.ones_like(targets), targets, others], dim=1)
+
+    @cached_property
+    def target_gates(self) -> Tensor:
+        fame = self.popularity.log1p()
+        usual = (fame * self.popularity).sum() / self.popularity.sum()
+        return torch.stack([(fame - usual) / 2, (self.popularity == 0).float()], dim=1)
+
+    def for_users(self, profiles: Profiles) -> "Mixture":
+        signals = {
+            name: signal.for_users(profiles)
+            for name, signal in self.signals.items()
+            if isinstance(signal, ServesNewcomers)
+        }
+        return replace(self, profiles=profiles, signals=signals, weights=self.newcomer_weights)
+
+    def reasons(self, user: int, target: int) -> list[Reason]:
+        users = torch.tensor([user], device=self.popularity.device)
+        gates = torch.cat([self.user_gates(users)[0], self.target_gates[target]])
+        parts = {name: [Reason("", trait[target, None])] for name, trait in self.traits.items()}
+        parts |= {name: signal.reasons(user, target) for name, signal in self.signals.items()}
+        return [
+            reason._replace(name=name, values=reason.values * (weights @ gates))
+            for name, weights in self.weights.items()
+            for reason in parts[name]
+        ]
+
+    def vectors(self) -> tuple[Tensor, Tensor] | None:
+        return None if self._embedding is None else self._embedding.vectors()
+
+    def similarities(self, target: int) -> Tensor:
+        """By the first embedding, or else by the paths of a user who took this target alone."""
+        if self._embedding is not None:
+            return self._embedding.similarities(target)
+        only = torch.tensor([[0], [target]], device=self.popularity.device)
+        profiles = {
+            edge_type: Adjacency.from_pairs(
+                only[:, : int(edge_type == schema.interacts(self.target))], (1, relation.shape[1])
+            )
+            for edge_type, relation in self.profiles.items()
+        }
+        return sum(signal(only[0])[0] for signal in self.for_users(profiles).signals.values())
+
+    @property
+    def _embedding(self) -> Any:
+        return next((signal for signal in self.signals.values() if isinstance(signal, HasVectors)), None)
+
+    @cached_property
+    def _trait_table(self) -> Tensor:
+        """The traits, and in a last column all that they add through the targets' gates."""
+        traits = torch.stack(list(self.traits.values()), dim=1)
+        gated = traits * (self.target_gates @ self._trait_weights[:, USER_GATES:].T)
+        return torch.cat([traits, gated.sum(1, keepdim=True)], dim=1)
+
+    @cached_property
+    def _trait_weights(self) -> Tensor:
+        return torch.stack([self.weights[name] for name in self.traits])
+
+    def _trait_gates(self, users: Tensor) -> Tensor:
+        gates = self.user_gates(users)
+        return torch.cat([gates @ self._trait_weights[:, :USER_GATES].T, gates[:, :1]], dim=1)
+
+    def _add_signals(self, scores: Tensor, users: Tensor) -> Tensor:
+        gates = self.user_gates(users)
+        for name, signal in self.signals.items():
+            by_user, by_target = self.weights[name].split([USER_GATES, TARGET_GATES])
+            feature = signal(users).T
+            scores.addcmul_(feature, gates @ by_user).addcmul_(
+                feature, self.target_gates @ by_target[:, None]
+            )
+        return scores

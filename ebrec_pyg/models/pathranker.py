@@ -1,0 +1,107 @@
+from dataclasses import replace
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from ebrec_pyg.data import schema
+from ebrec_pyg.data.split import set_aside
+from ebrec_pyg.models.base import Recommender, untrained
+from ebrec_pyg.models.fitted import Fitted, nested, under, without_rows
+from ebrec_pyg.models.job import Job
+from ebrec_pyg.models.mixture import Mixture
+from ebrec_pyg.models.paths import path_signals, paths_to
+from ebrec_pyg.models.weighing import ungated, weigh
+from ebrec_pyg.ranking import HeldOut
+
+# Each counts a target's share of the latest pairs.
+_RECENT = {"popular lately": 1 / 4, "popular just now": 1 / 32}
+_TRAIT_PRIORS = {"popular": 0.5, "size": -0.1}
+
+
+class PathRanker(Recommender):
+    """Scores a target by the walks that reach it from the user, and by its own traits. Nothing is trained.
+
+    Each kind of walk is a chain of sparse products, and gives one feature. The weights of the features are
+    fitted to validation pairs. It reads every table that it is given, and serves new users and bundles.
+    """
+
+    def kept_relations(self, target: schema.Target) -> list[schema.EdgeType]:
+        return [*schema.PAIR_TABLES.values(), *map(schema.saw, schema.TARGETS)]
+
+    def learn(self, job: Job) -> tuple[dict[str, Tensor], pd.DataFrame]:
+        graph, valid = job.graph, job.valid
+        if not isinstance(valid, pd.DataFrame):
+            graph, valid = set_aside(graph, job.target, valid, job.seed)
+        inner = job if graph is job.graph else replace(job, graph=graph)
+        held_out = None if valid is None else HeldOut.checked(valid, inner.catalogue)
+        tensors, history = self.features(inner, valid)
+        mixture = self.with_priors(self.scorer(self.assemble(inner, tensors, history)))
+        if held_out is not None:
+            with torch.no_grad():
+                mixture = weigh(mixture, held_out.new_pairs(), job.seed)
+        if inner is not job:
+            # The pairs set aside have chosen the weights. Now they lie on the paths too.
+            tensors, _ = self.features(job, None, history)
+        profiles = [
+            job.relation(one)
+            for one in self.kept_relations(job.target)
+            if one[0] == "user" and schema.has_edges(job.graph, one)
+        ]
+        tensors["cold"] = without_rows(profiles)
+        return tensors | nested("weights", mixture.weights) | nested(
+            "newcomer", mixture.newcomer_weights
+        ), history
+
+    def features(
+        self, job: Job, valid: pd.DataFrame | None, earlier: pd.DataFrame | None = None
+    ) -> tuple[dict[str, Tensor], pd.DataFrame]:
+        """What the features need beside the relations, and a history. `earlier` is that of a first run."""
+        edge_type, tensors = schema.interacts(job.target), {}
+        if schema.has_times(job.graph, edge_type):
+            time, targets = schema.times(job.graph, edge_type), schema.edges(job.graph, edge_type)[1]
+            for name, share in _RECENT.items():
+                since = time.kthvalue(max(1, round((1 - share) * len(time)))).values
+                counts = targets[time >= since].bincount(minlength=len(job.ids(job.target)))
+                tensors[name] = counts.float().log1p().to(job.device)
+        return nested("traits", tensors), untrained()
+
+    def with_priors(self, mixture: Mixture) -> Mixture:
+        priors = _TRAIT_PRIORS | {name: path.prior for name, path in paths_to(mixture.target).items()}
+        device = mixture.popularity.device
+        weights = {name: ungated(priors.get(name, 0), device) for name in [*mixture.traits, *mixture.signals]}
+        return replace(mixture, weights=weights, newcomer_weights=weights)
+
+    def scorer(self, fitted: Fitted) -> Mixture:
+        weights, newcomer = (under(prefix, fitted.tensors) for prefix in ("weights", "newcomer"))
+        signals, traits = path_signals(fitted), _traits(fitted)
+        if weights:
+            # A time cut can empty a table for the validation run alone. Its features then have no weight.
+            signals = {name: signal for name, signal in signals.items() if name in weights}
+            traits = {name: trait for name, trait in traits.items() if name in weights}
+        popularity = fitted.catalogue.seen.column_sum
+        return Mixture(fitted.target, fitted.relations, signals, traits, popularity, weights, newcomer)
+
+    def extend(self, fitted: Fitted) -> dict[str, Tensor]:
+        count, traits = len(fitted.catalogue.targets), under("traits", fitted.tensors)
+        padded = {name: torch.nn.functional.pad(one, (0, count - len(one))) for name, one in traits.items()}
+        return fitted.tensors | nested("traits", padded)
+
+
+def _traits(fitted: Fitted) -> dict[str, Tensor]:
+    seen = fitted.catalogue.seen
+    traits = {
+        "popular": seen.column_sum.log1p(),
+        "not yet chosen": (seen.column_sum == 0).float(),
+        "chosen by active users": (seen.T.row_mean @ seen.row_sum.log1p().unsqueeze(1)).squeeze(1),
+    }
+    if (shown := fitted.relations.get(schema.saw(fitted.target))) is not None:
+        traits["often shown"] = shown.column_sum.log1p()
+    contents = fitted.relations.get(schema.BUNDLE_ITEM)
+    if contents is not None and fitted.target == "bundle":
+        spread = contents.scaled(contents.pattern.row < fitted.count("bundle")).column_sum.clamp(min=1)
+        traits["size"] = contents.row_sum.log1p()
+        traits["common items"] = (contents.row_mean @ spread.log().unsqueeze(1)).squeeze(1)
+        if (used := fitted.relations.get(schema.USER_ITEM)) is not None:
+            traits["popular items"] = (contents.row_mean @ used.column_sum.log1p().unsqueeze(1)).squeeze(1)
+    return traits | under("traits", fitted.tensors)

@@ -1,0 +1,140 @@
+"""The walks from a user's own rows to the targets, each of which gives one feature."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ebrec_pyg.data import schema
+from ebrec_pyg.data.schema import BUNDLE_ITEM, EdgeType
+from ebrec_pyg.models.fitted import Fitted, Profiles
+from ebrec_pyg.models.scorers import Reason
+from ebrec_pyg.nn import Adjacency, SparseConv
+
+
+class Hop(NamedTuple):
+    """A step along a relation to one of its ends, divided by powers of the degrees left and reached."""
+
+    relation: EdgeType
+    to: str
+    leaving: float
+    reaching: float
+
+
+class Path(NamedTuple):
+    start: EdgeType
+    hops: tuple[Hop, ...]
+    prior: float
+    """Its weight where there are no validation pairs to tell."""
+
+
+def paths_to(target: str) -> dict[str, Path]:
+    other = "item" if target == "bundle" else "bundle"
+    took, used = schema.interacts(target), schema.interacts(other)
+    saw, saw_other = schema.saw(target), schema.saw(other)
+    their_choices = Hop(took, target, 0.5, 0.2)
+    across = Hop(BUNDLE_ITEM, target, 0.5, 0.5)
+    has_mine, like_mine = (
+        ("has your items", "like your bundles")
+        if target == "bundle"
+        else ("in your bundles", "bundled with yours")
+    )
+    return {
+        "co-chosen": Path(took, (Hop(took, "user", 0.5, 0), their_choices), 0.6),
+        "like-minded": Path(used, (Hop(used, "user", 0.5, 0.5), their_choices), 0.3),
+        has_mine: Path(used, (across,), 0.3),
+        like_mine: Path(took, (Hop(BUNDLE_ITEM, other, 0.5, 0), across), 0.5),
+        "chosen by users shown yours": Path(took, (Hop(saw, "user", 0.5, 0), their_choices), 0),
+        "shown with yours": Path(took, (Hop(saw, "user", 0.5, 0), Hop(saw, target, 0.5, 0.2)), 0),
+        "chosen by users shown the same": Path(saw, (Hop(saw, "user", 0.5, 0), their_choices), 0),
+        "shown to you": Path(saw, (), 0),
+        f"linked to {other}s you saw": Path(saw_other, (across,), 0),
+        f"chosen by users shown the same {other}s": Path(
+            saw_other, (Hop(saw_other, "user", 0.5, 0.5), their_choices), 0
+        ),
+    }
+
+
+def path_signals(fitted: Fitted) -> dict[str, "PathSignal"]:
+    """Every path whose relations the model has."""
+
+    @cache
+    def matrix(hop: Hop) -> Adjacency:
+        relation = fitted.relations[hop.relation]
+        rows, columns = relation.row_sum, relation.column_sum
+        if hop.relation == BUNDLE_ITEM:  # Added bundles leave the degrees, and so the older scores, alone.
+            is_fitted = relation.pattern.row < fitted.count("bundle")
+            columns = relation.scaled(is_fitted).column_sum
+        forwards = hop.to == hop.relation[2]
+        by_row, by_column = (hop.leaving, hop.reaching) if forwards else (hop.reaching, hop.leaving)
+        scaled = relation.rescaled(rows.clamp(min=1) ** -by_row, columns.clamp(min=1) ** -by_column)
+        return scaled if forwards else scaled.T
+
+    conv, seen, count = SparseConv(), schema.interacts(fitted.target), fitted.count(fitted.target)
+    return {
+        name: PathSignal(fitted.relations, path.start, seen, [matrix(hop) for hop in path.hops], count, conv)
+        for name, path in paths_to(fitted.target).items()
+        if {path.start, *(hop.relation for hop in path.hops)} <= set(fitted.relations)
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class PathSignal:
+    """`log(1 + walks / their mean)`, over the fitted targets that the user does not have."""
+
+    profiles: Profiles
+    start: EdgeType
+    seen: EdgeType
+    hops: list[Adjacency]
+    """Each with a row for every node that it leaves."""
+    fitted_targets: int
+    conv: SparseConv
+
+    def __call__(self, users: Tensor) -> Tensor:
+        walks = self._walks(users)
+        if not self.hops:
+            return walks.T
+        # Walks through the user themself end at their own targets. A newcomer has none of those.
+        column, own = self.profiles[self.seen].entries_of(users)
+        own_walks = walks[own, column]
+        walks[own, column] = 0
+        mean = walks[: self.fitted_targets].sum(0) / self.fitted_targets
+        walks[own, column] = own_walks
+        # Where walks reach added bundles alone, they count as if one fitted bundle were reached as well.
+        if len(walks) > self.fitted_targets:
+            mean = torch.where(mean > 0, mean, walks[self.fitted_targets :].amax(0) / self.fitted_targets)
+        return walks.mul_(torch.where(mean > 0, 1 / mean, 0)).log1p_().T
+
+    def _walks(self, users: Tensor) -> Tensor:
+        """`[targets, users]`. A profile is short, so the first hop reads only the rows that it names."""
+        profile = self.profiles[self.start]
+        column, nodes = profile.entries_of(users)
+        weight, reached = profile.weight.new_ones(len(nodes)), profile.shape[1]
+        if self.hops:
+            source, entries = self.hops[0].pattern.entries_of(nodes)
+            column, nodes = column[source], self.hops[0].pattern.column[entries]
+            weight, reached = self.hops[0].weight[entries], self.hops[0].shape[1]
+        walks = weight.new_zeros(reached * len(users)).index_add_(
+            0, nodes.long() * len(users) + column, weight
+        )
+        walks = walks.view(reached, len(users))
+        for hop in self.hops[1:]:
+            walks = self.conv(walks, hop.T)
+        return walks
+
+    def for_users(self, profiles: Profiles) -> "PathSignal":
+        return replace(self, profiles=profiles)
+
+    def reasons(self, user: int, target: int) -> list[Reason]:
+        """The feature, shared among the user's nodes by the walks that start from each."""
+        users = torch.tensor([user], device=self.profiles[self.start].weight.device)
+        feature = self(users)[0]
+        back = torch.zeros_like(feature).unsqueeze(1)
+        back[target] = 1
+        for hop in reversed(self.hops):
+            back = self.conv(back, hop)
+        _, own = self.profiles[self.start].entries_of(users)
+        walks = back[own, 0]
+        return [Reason("", feature[target] * walks / walks.sum().clamp(min=1e-30), self.start[2], own)]

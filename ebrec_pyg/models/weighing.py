@@ -1,0 +1,74 @@
+"""Fit a mixture's weights to validation pairs."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from ebrec_pyg.data import schema
+from ebrec_pyg.models.mixture import TARGET_GATES, USER_GATES, Mixture
+from ebrec_pyg.nn import Adjacency
+from ebrec_pyg.nn.dense import block_rows
+from ebrec_pyg.training.weights import Choices, draw_candidates, fit_weights
+
+_USERS, _CANDIDATES = 4096, 192
+# How many users' evidence it takes to move a feature's own weight, and each of its gated ones.
+_STRENGTH = (10.0, *[30.0] * (USER_GATES + TARGET_GATES - 1))
+
+
+def ungated(weight: float, device: torch.device) -> Tensor:
+    return torch.tensor([weight, *[0.0] * (len(_STRENGTH) - 1)], dtype=torch.float32, device=device)
+
+
+def weigh(mixture: Mixture, held_out: Adjacency, seed: int) -> Mixture:
+    """The mixture with both sets of weights moved from their priors, as far as the pairs warrant."""
+    device = held_out.weight.device
+    random = torch.Generator(device).manual_seed(seed)
+    users = held_out.row_sum.nonzero().squeeze(1)
+    users = users[torch.randperm(len(users), generator=random, device=device)[:_USERS]]
+    if not len(users):
+        return mixture
+    blocks = [
+        _sample(mixture, block, held_out, random)
+        for block in users.split(block_rows(held_out.shape[1], device))
+    ]
+    features, gates, offset, chosen = map(torch.cat, zip(*blocks, strict=True))
+
+    def fitted(prior: dict[str, Tensor]) -> dict[str, Tensor]:
+        used = features[:, :, [list(mixture.weights).index(name) for name in prior]]
+        choices = Choices((used.unsqueeze(3) * gates.unsqueeze(2)).flatten(2), offset, chosen)
+        strength = torch.tensor(_STRENGTH * len(prior), dtype=torch.float32, device=device)
+        weights = fit_weights(choices, torch.cat(list(prior.values())), strength)
+        return {name: row.clone() for name, row in zip(prior, weights.view(len(prior), -1), strict=True)}
+
+    weights = fitted(mixture.weights)
+    same = set(mixture.newcomer_weights) == set(weights)
+    return replace(
+        mixture, weights=weights, newcomer_weights=weights if same else fitted(mixture.newcomer_weights)
+    )
+
+
+def _sample(
+    mixture: Mixture, users: Tensor, held_out: Adjacency, random: torch.Generator
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """For some candidates of each user: the features, the gates, the offsets and the held-out pairs."""
+    features = {name: trait.expand(len(users), -1) for name, trait in mixture.traits.items()}
+    features |= {name: signal(users) for name, signal in mixture.signals.items()}
+    rough = torch.zeros(held_out.shape[1], len(users), dtype=torch.float32, device=users.device).T
+    for name, feature in features.items():
+        rough.add_(feature, alpha=float(mixture.weights[name][0]))
+    rough = rough.contiguous()
+    rough[mixture.profiles[schema.interacts(mixture.target)].entries_of(users)] = -torch.inf
+    is_held = torch.zeros_like(rough, dtype=torch.bool)
+    is_held[held_out.entries_of(users)] = True
+    # A user with very many held-out pairs must leave room for other candidates.
+    is_held &= is_held.cumsum(1) <= _CANDIDATES // 2
+    columns, offset = draw_candidates(rough, is_held, _CANDIDATES, random)
+    chosen = is_held.gather(1, columns) & offset.isfinite()
+    user_gates = mixture.user_gates(users).unsqueeze(1).expand(-1, columns.size(1), -1)
+    return (
+        torch.stack([features[name].gather(1, columns) for name in mixture.weights], dim=2),
+        torch.cat([user_gates, mixture.target_gates[columns]], dim=2),
+        offset,
+        chosen / chosen.sum(1, keepdim=True),
+    )
