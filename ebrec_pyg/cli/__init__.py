@@ -1,8 +1,9 @@
 """The `ebrec` command. Each subcommand imports the library only when it runs, so `--help` is instant."""
 
-from ebrec_pyg.cli import studies
+from ebrec_pyg.cli import serving, studies
 from ebrec_pyg.cli.commands import main
 
+main.add_command(serving.recommend)
 main.add_command(studies.compare)
 main.add_command(studies.audit)
 
