@@ -13,10 +13,10 @@ _NAMES = {
     ),
     "datasets": "",
     "errors": "DivergenceError EbrecError InputError",
-    "experiments": "audit compare tune",
+    "experiments": "audit compare draw_explanation explanation_graph tune",
     "models": (
-        "BGCN BundleNet Blend CrossCBR InductiveEBRec PathRanker DAM EBRec LightGCL LightGCN MFBPR MIDGN MultiCBR OverlapLookup P3alpha "
-        "Popularity RP3beta Range SGL UltraGCN load"
+        "BGCN Blend BundleNet CrossCBR DAM EBRec InductiveEBRec LightGCL LightGCN MFBPR MIDGN MultiCBR "
+        "OverlapLookup P3alpha PathRanker Popularity RP3beta Range SGL UltraGCN load"
     ),
     "nn": "",
     "ranking": "evaluate",

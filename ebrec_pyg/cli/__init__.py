@@ -4,6 +4,10 @@ from ebrec_pyg.cli import serving, studies
 from ebrec_pyg.cli.commands import main
 
 main.add_command(serving.recommend)
+main.add_command(serving.add_bundles)
+main.add_command(serving.explain)
+main.add_command(serving.similar)
+main.add_command(serving.export)
 main.add_command(studies.compare)
 main.add_command(studies.audit)
 

@@ -62,11 +62,11 @@ def write_table(frame: pd.DataFrame, path: PathLike, *, escape: bool = True) -> 
     check_table_name(path)
     with atomic(path) as draft:
         if draft.suffix.lower() == ".parquet":
-            # Integers beyond 64 bits are Python objects, which Parquet can hold only as text.
+            # Integers beyond 64 bits, or among text, are Python objects, which Parquet can hold only as text.
             as_text = {
-                name: str
+                name: "string"
                 for name, cells in frame.items()
-                if cells.dtype == object and infer_dtype(cells) == "integer"
+                if cells.dtype == object and "integer" in infer_dtype(cells)
             }
             frame.astype(as_text).to_parquet(draft, index=False)
         else:

@@ -1,12 +1,13 @@
 """Figures of frames that have a row for each model and seed. They never touch pyplot's global state."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ebrec_pyg.data.files import PathLike, atomic
-from ebrec_pyg.errors import need
+from ebrec_pyg.errors import InputError, need
 
 _ACROSS = 3
 
@@ -41,9 +42,9 @@ def dots(runs: pd.DataFrame, columns: list[str], baseline: str | None = None, by
         one.scatter(means, np.arange(len(names)), marker="|", s=160, color="black")
         if baseline is not None:
             one.axvline(means[baseline], color="grey", linestyle=":", linewidth=1)
-        one.set_xlabel(_literal(column.replace("_", " ")))
+        one.set_xlabel(literal(column.replace("_", " ")))
         one.locator_params(axis="x", nbins=5)
-    axes[0].set_yticks(range(len(names)), map(_literal, names))
+    axes[0].set_yticks(range(len(names)), map(literal, names))
     axes[0].set_ylim(len(names) - 0.5, -0.5)
     return figure
 
@@ -61,18 +62,20 @@ def lines(runs: pd.DataFrame, x: str, columns: list[str], by: str = "model") -> 
             style = {"linestyle": ("-", "--", ":")[place // 10 % 3], "marker": "." * (len(values) < 25)}
             one.plot(values.index, values["mean"], color=f"C{place}", **style)
             one.fill_between(values.index, values["min"], values["max"], color=f"C{place}", alpha=0.15, lw=0)
-        one.set(xlabel=_literal(x), ylabel=_literal(column))
+        one.set(xlabel=literal(x), ylabel=literal(column))
         one.xaxis.get_major_locator().set_params(integer=True)
-    figure.legend(axes[0].lines, map(_literal, names), loc="outside right center", frameon=False)
+    figure.legend(axes[0].lines, map(literal, names), loc="outside right center", frameon=False)
     return figure
 
 
 def save(figure: Any, path: PathLike) -> None:
+    if Path(path).suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"{path} must end in .png, .svg or .pdf.")
     with atomic(path) as draft:
         figure.savefig(draft, dpi=130)
 
 
-def _literal(name: Any) -> str:
+def literal(name: Any) -> str:
     """matplotlib reads what lies between two dollar signs as a formula."""
     return " ".join(str(name).split()).replace("$", r"\$")
 

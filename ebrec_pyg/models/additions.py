@@ -28,8 +28,12 @@ def with_bundles(fitted: Fitted, bundle_item: pd.DataFrame, columns: Columns) ->
             "Leave them out, or fit again to change their contents."
         )
     if (fitted.ids["item"].positions(given["item"]) < 0).all():
-        cause = f"The model knows none of the items {few(given['item'])}; its own are {few(fitted.ids['item'].ids)}."
-        warnings.warn(f"{cause} No one's taste leads to these bundles yet.", DataWarning, stacklevel=3)
+        warnings.warn(
+            f"The model knows none of the items {few(given['item'])}, so no taste leads to these bundles. "
+            f"Its own are {few(fitted.ids['item'].ids)}.",
+            DataWarning,
+            stacklevel=3,
+        )
     ids = fitted.ids | {kind: _joined(fitted.ids[kind], new, kind) for kind, new in given.items()}
     ends = zip(given, schema.edges(graph, schema.BUNDLE_ITEM).numpy(), strict=True)
     added = torch.from_numpy(np.stack([ids[kind].positions(given[kind])[end] for kind, end in ends]))

@@ -218,7 +218,7 @@ class Recommender(Settings):
         return answers.similar_frame(fitted, target, scorer.similarities(target), checked_k(k), ruled_out)
 
     def vectors(self) -> dict[str, pd.DataFrame]:
-        """Under `"user"` and `"bundle"` (or `"item"`), each id with its `vector`, for an inner-product index."""
+        """Under `"user"` and `"bundle"` (or `"item"`), each id and its `vector`, for a dot-product index."""
         fitted, scorer = self._state, self.ranker.score
         vectors = scorer.vectors() if isinstance(scorer, HasVectors) else None
         if vectors is None:
@@ -227,7 +227,7 @@ class Recommender(Settings):
         return {kind: answers.vectors_frame(kind, fitted.ids[kind], table) for kind, table in kinds}
 
     def export_vectors(self, folder: PathLike) -> None:
-        """Write `vectors` to `user_vectors.parquet` and `bundle_vectors.parquet` (or `item_...`) in a folder."""
+        """Write `vectors` to `user_vectors.parquet` and `bundle_vectors.parquet` (or `item_...`)."""
         for kind, frame in self.vectors().items():
             write_table(frame, Path(folder, f"{kind}_vectors.parquet"))
 

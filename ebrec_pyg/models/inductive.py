@@ -22,7 +22,7 @@ from ebrec_pyg.training import Batch
 _TEMPERATURES = (0.4, 0.2)
 _PASSES_PER_EPOCH = 3
 _HALF = 0.5  # The weight of a user's items beside their bundles, and of each of a bundle's two paths.
-_BIAS_SCALE = 5  # Adam moves every weight at one pace, and the biases have further to go.
+_BIAS_SCALE = 10  # Adam moves every weight at one pace, and the biases have further to go.
 
 
 class InductiveEBRec(EmbeddingModel):
@@ -108,7 +108,9 @@ class InductiveNetwork(Network):
         self.used = job.relation(USER_ITEM) if schema.has_edges(job.graph, USER_ITEM) else None
         start = torch.randn(self.contents.shape[1], settings.dim, generator=self.random, device=job.device)
         self.items = torch.nn.Parameter(0.02 * start)
-        self.bias = torch.nn.Parameter(torch.zeros(self.contents.shape[0], 1, device=job.device))
+        # Starting near popularity saves the first third of the training.
+        fame = self.interactions.column_sum.log1p().unsqueeze(1)
+        self.bias = torch.nn.Parameter(0.8 * (fame - fame.mean()) / _BIAS_SCALE)
         self.conv, self.temperature = LightGCNConv(), settings.temperature or 0.3
         self.is_chosen = self.interactions.column_sum.unsqueeze(1) > 0
 

@@ -88,7 +88,7 @@ class Mixture:
             )
             for edge_type, relation in self.profiles.items()
         }
-        return sum(signal(only[0])[0] for signal in self.for_users(profiles).signals.values())
+        return torch.cat([signal(only[0]) for signal in self.for_users(profiles).signals.values()]).sum(0)
 
     @property
     def _embedding(self) -> Any:
