@@ -11,7 +11,7 @@ def youshu(real_data):
 
 
 def test_popularity_has_its_known_figures(youshu):
-    metrics = eb.evaluate(eb.Popularity().fit(youshu.train), youshu.test)
+    metrics = eb.evaluate(eb.Popularity().fit(youshu.train), youshu.test, metrics=["recall", "ndcg"])
     assert metrics == pytest.approx({"recall@20": 0.2032, "ndcg@20": 0.1140}, abs=2e-4)
 
 

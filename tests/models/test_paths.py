@@ -1,0 +1,154 @@
+"""PathRanker, InductiveEBRec and Blend against dense formulas, and on whatever tables there are."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ebrec_pyg as eb
+from ebrec_pyg.data import schema, to_frames
+from ebrec_pyg.models.job import Job
+from ebrec_pyg.training.weights import Choices, draw_candidates, fit_weights
+
+
+def matrices(graph):
+    return [
+        torch.tensor(eb.nn.Adjacency.of(graph, one).to_scipy().toarray())
+        for one in schema.PAIR_TABLES.values()
+    ]
+
+
+def n(matrix, by_row, by_column):
+    return (
+        matrix / matrix.sum(1, keepdim=True).clamp(min=1) ** by_row / matrix.sum(0).clamp(min=1) ** by_column
+    )
+
+
+@given(st.integers(0, 999))
+def test_path_features_are_the_dense_products(seed):
+    graph = eb.datasets.synthetic(12, 20, 16, seed=seed)
+    x, y, z = matrices(graph)
+    expected = {
+        "co-chosen": x @ n(x, 0, 0.5).T @ n(x, 0.5, 0.2),
+        "like-minded": y @ n(y, 0.5, 0.5).T @ n(x, 0.5, 0.2),
+        "has your items": y @ n(z, 0.5, 0.5).T,
+        "like your bundles": x @ n(z, 0.5, 0) @ n(z, 0.5, 0.5).T,
+    }
+    signals = eb.PathRanker().fit(graph, 0).ranker.score.signals
+    assert set(signals) == set(expected)
+    for name, walks in expected.items():
+        mean = (walks * (1 - x)).mean(1, keepdim=True)
+        torch.testing.assert_close(
+            signals[name](torch.arange(12)), torch.where(mean > 0, walks / mean, 0).log1p()
+        )
+
+
+def test_inductive_vectors_are_the_dense_formula():
+    graph = eb.datasets.synthetic(12, 20, 16)
+    x, y, z = (n(matrix, 0.5, 0.5) for matrix in matrices(graph))
+    network = eb.InductiveEBRec(temperature=0.25).network(Job.of(graph, None, 0, 0, "cpu", False))
+    content = F.normalize(z @ network.items)
+    users = F.normalize(x @ content) + F.normalize(y @ network.items) / 2
+    bundles = (content + F.normalize(x.T @ users)) / 2
+    user_vectors, bundle_vectors = network()
+    torch.testing.assert_close(
+        user_vectors @ bundle_vectors.T, users @ bundles.T / 0.25 + bundle_vectors[:, -1]
+    )
+
+
+def test_newton_finds_the_minimum_that_lbfgs_finds():
+    random = torch.Generator().manual_seed(0)
+    features = torch.randn(300, 20, 3, generator=random) + 50
+    picks = torch.multinomial((features @ torch.tensor([2.0, -1, 0])).softmax(1), 1, generator=random)[:, 0]
+    found = fit_weights(
+        Choices(features, torch.zeros(300, 20), F.one_hot(picks, 20).float()), torch.ones(3), 5.0
+    )
+
+    weights = torch.zeros(3, dtype=torch.float64, requires_grad=True)
+    optimizer = torch.optim.LBFGS([weights], max_iter=200, line_search_fn="strong_wolfe")
+
+    def loss():
+        optimizer.zero_grad()
+        total = F.cross_entropy(features.double() @ weights, picks, reduction="sum")
+        total = total + 2.5 * (weights - 1).square().sum()
+        total.backward()
+        return total
+
+    optimizer.step(loss)
+    torch.testing.assert_close(found, weights.detach().float(), atol=5e-3, rtol=0)
+
+
+def test_sampled_candidates_stand_for_all():
+    random = torch.Generator().manual_seed(0)
+    scores = torch.linspace(-3, 3, 200).repeat(3000, 1)
+    scores[:, 199] = -torch.inf
+    held_out = F.one_hot(torch.zeros(3000, dtype=torch.long), 200).bool()
+    columns, offset = draw_candidates(scores, held_out, 30, random)
+    assert (columns[:, 0] == 0).all()
+    assert (columns != 199).all()
+    estimate = (scores.gather(1, columns) + offset).exp().sum(1).mean()
+    assert float(estimate) == pytest.approx(float(scores[0].exp().sum()), rel=0.02)
+
+
+def shown(frame, target):
+    """Each user saw what they took, and what the next user took."""
+    return pd.concat([frame, frame.assign(user=(frame["user"] + 1) % 200)])[["user", target]]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        *(
+            ("user_bundle", *others)
+            for size in (0, 1)
+            for others in combinations(["user_item", "bundle_item"], size)
+        ),
+        ("user_item",),
+        ("user_item", "bundle_item"),
+        ("user_bundle", "user_item", "bundle_item", "item"),
+        ("user_bundle", "bundle"),
+        ("user_item", "item"),
+    ],
+    ids="+".join,
+)
+def test_blend_works_with_whatever_tables_it_gets(planted, names, tmp_path):
+    whole = to_frames(planted.train_valid)
+    tables = {name: whole[name] for name in names if name in whole}
+    if names[-1] not in whole:
+        tables["impressions"] = shown(whole[f"user_{names[-1]}"], names[-1])
+    split = eb.random_split(eb.from_frames(**tables))
+    eb.Blend().fit(split.train_valid, progress=False).save(tmp_path)
+    model, floor = eb.load(tmp_path), eb.Popularity().fit(split.train_valid)
+    assert eb.evaluate(model, split.test)["ndcg@20"] > 1.1 * eb.evaluate(floor, split.test)["ndcg@20"]
+    best = model.recommend([0], k=1)
+    assert model.explain(0, best.iloc[0, 1])["contribution"].sum() == pytest.approx(
+        best["score"][0], abs=1e-4
+    )
+    assert (
+        len(model.recommend_for(**{name: one for name, one in tables.items() if "user" in one}, k=1)) == 200
+    )
+
+
+def test_recent_popularity_counts_where_there_are_times():
+    """Tastes are noise, and each week everyone takes from that week's ten bundles."""
+    random = np.random.default_rng(0)
+    time = np.sort(random.uniform(0, 8, 3000))
+    log = {
+        "user": random.integers(300, size=3000),
+        "bundle": time.astype(int) * 10 + random.integers(10, size=3000),
+    }
+    split = eb.time_split(eb.from_frames(pd.DataFrame(log).assign(time=time)), 7.4, 7.7)
+    model = eb.PathRanker().fit(split.train, split.valid)
+    assert eb.evaluate(model, split.test, k=10)["recall@10"] > 0.95
+
+
+def test_blend_takes_its_parts_by_name_and_refuses_others(planted, tmp_path):
+    eb.Blend(parts="mfbpr,mfbpr", epochs=2).fit(planted.train).save(tmp_path)
+    assert eb.load(tmp_path).history.groupby("part").size().to_dict() == {"MFBPR": 2, "MFBPR 2": 2}
+    with pytest.raises(eb.InputError, match="scores by a dot product"):
+        eb.Blend(parts=[eb.Popularity()])
