@@ -55,6 +55,7 @@ def main(
         second = theirs("EBRec", ebrec) if ebrec else first
         rows += [(second, second)] if ebrec else []
         rows += [(ours("EBRec.preset", "EBRec", preset), second), (ours("EBRec()", "EBRec", None), first)]
+        rows += [(ours(f"{model}()", model, None), first) for model in ("InductiveEBRec", "Blend")]
 
     goal = ndcg or 0.98 * max(value for _, value in first.curve)
     click.echo(

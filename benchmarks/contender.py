@@ -9,7 +9,7 @@ import torch
 
 import ebrec_pyg as eb
 from benchmarks import stock  # noqa: F401 (importing a model makes its name known)
-from ebrec_pyg.models.base import Job
+from ebrec_pyg.models.job import Job
 
 # The longest list of cutoffs that either of the authors' programs evaluates.
 CUTOFFS = [10, 20, 40, 80]
@@ -27,21 +27,24 @@ def measure(data: str, model: str, preset: str | None, changes: dict[str, Any]) 
     fitted = Observed.preset(preset, **changes) if preset else Observed(**changes)
     history = fitted.fit(split.train, split.valid, progress=False).history
     spent = (history["seconds"] + history["valid_seconds"]).cumsum()
-    moments = time.time() - spent.iloc[-1] + spent
+    curve = list(zip(time.time() - spent.iloc[-1] + spent, history["ndcg@20"], strict=True))
+    if len(networks) != 1:  # A model made of several runs is ready only after the last.
+        curve = [(time.time(), eb.evaluate(fitted, split.valid)["ndcg@20"])]
 
     evaluations = []
     for _ in range(5):
         started = time.perf_counter()
         with torch.no_grad():
-            networks[-1]()  # A fitted model keeps its vectors, but the authors' figure includes encoding.
-        metrics = eb.evaluate(fitted, split.test, CUTOFFS)
+            for network in networks[-1:]:
+                network()  # A fitted model keeps its vectors, but the authors' figure includes encoding.
+        metrics = eb.evaluate(fitted, split.test, CUTOFFS, metrics=["recall", "ndcg"])
         evaluations.append(time.perf_counter() - started)
     return {
         "recall": metrics["recall@20"],
         "ndcg": metrics["ndcg@20"],
         "epochs": history["seconds"].tolist(),
         "evaluations": evaluations,
-        "curve": list(zip(moments, history["ndcg@20"], strict=True)),
+        "curve": curve,
     }
 
 

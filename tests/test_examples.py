@@ -61,6 +61,13 @@ def test_the_benchmark_prints_a_row_for_each_contender(planted, tmp_path):
     rows = {
         cells[0]: cells[1:] for line in printed.splitlines()[4:] if (cells := line.strip("| ").split(" | "))
     }
-    assert list(rows) == ["CrossCBR on LGConv", "CrossCBR.preset", "EBRec.preset", "EBRec()"]
+    assert list(rows) == [
+        "CrossCBR on LGConv",
+        "CrossCBR.preset",
+        "EBRec.preset",
+        "EBRec()",
+        "InductiveEBRec()",
+        "Blend()",
+    ]
     stock, ours = (float(rows[name][2]) for name in ("CrossCBR on LGConv", "CrossCBR.preset"))
     assert stock == pytest.approx(ours, abs=1e-3)  # The baseline really is the same model.

@@ -39,7 +39,9 @@ def standard_names(frame: pd.DataFrame, mapping: dict[str, str]) -> pd.DataFrame
     mapped = {mapping[folded(name)] for name in frame.columns if folded(name) in mapping}
     displaced = [name for name in frame.columns if folded(name) in mapped - set(mapping)]
     names = {name: name for name in STANDARD} | mapping
-    return frame.drop(columns=displaced).rename(columns=lambda name: names.get(folded(name), name))
+    frame = frame.drop(columns=displaced) if displaced else frame.copy(deep=False)
+    frame.columns = pd.Index([names.get(folded(name), name) for name in frame.columns], dtype=object)
+    return frame
 
 
 def checked_table(frame: pd.DataFrame, table: str, id_columns: tuple[str, ...]) -> pd.DataFrame:

@@ -105,10 +105,10 @@ def _default_parts(job: Job) -> list[EmbeddingModel]:
     if (job.catalogue.seen.row_sum % len(job.catalogue.targets) == 0).all():
         return []  # Every user has everything or nothing, so there is nothing to train.
     has_contents = job.target == "bundle" and schema.has_edges(job.graph, schema.BUNDLE_ITEM)
-    parts: list[EmbeddingModel] = [InductiveEBRec()] if has_contents else []
+    # The blend's weights rescale each part, so one temperature serves, and pseudo items add too little.
+    parts: list[EmbeddingModel] = [InductiveEBRec(temperature=0.25)] if has_contents else []
     if has_contents and schema.has_edges(job.graph, schema.USER_ITEM):
-        # The paths already bring what pseudo items and the contrast would.
-        return [*parts, EBRec(pseudo_items=0, contrast_weight=0, epochs=30, patience=3)]
+        return [*parts, EBRec(pseudo_items=0, epochs=30, patience=4)]
     return [*parts, MFBPR(loss="softmax", prior=4, epochs=20, patience=3)]
 
 

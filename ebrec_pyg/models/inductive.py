@@ -19,7 +19,7 @@ from ebrec_pyg.models.space import Range
 from ebrec_pyg.nn import Adjacency, LightGCNConv, unit
 from ebrec_pyg.training import Batch
 
-_TEMPERATURES = (0.4, 0.2)
+_TEMPERATURES = (0.3, 0.15)
 _PASSES_PER_EPOCH = 3
 _HALF = 0.5  # The weight of a user's items beside their bundles, and of each of a bundle's two paths.
 _BIAS_SCALE = 10  # Adam moves every weight at one pace, and the biases have further to go.
@@ -36,7 +36,7 @@ class InductiveEBRec(EmbeddingModel):
     Each step hides half of X and learns to find it. An epoch is three passes over the pairs. Y is optional.
 
     Args:
-        temperature: By default the better of .4 and .2 on the validation pairs, or .3 without any.
+        temperature: By default the better of .3 and .15 on the validation pairs, or .3 without any.
         user_item_dropout, bundle_item_dropout: Shares of edges dropped each step.
     """
 
@@ -111,7 +111,7 @@ class InductiveNetwork(Network):
         # Starting near popularity saves the first third of the training.
         fame = self.interactions.column_sum.log1p().unsqueeze(1)
         self.bias = torch.nn.Parameter(0.8 * (fame - fame.mean()) / _BIAS_SCALE)
-        self.conv, self.temperature = LightGCNConv(), settings.temperature or 0.3
+        self.conv, self.temperature = LightGCNConv(), settings.temperature or _TEMPERATURES[0]
         self.is_chosen = self.interactions.column_sum.unsqueeze(1) > 0
 
     def forward(self) -> tuple[Tensor, Tensor]:
