@@ -38,6 +38,11 @@ class Fitted:
         """How many nodes `fit` saw. Added bundles come after those."""
         return int(self.tensors.get(f"fitted_{node_type}s", len(self.ids[node_type])))
 
+    def column_sum(self, edge_type: schema.EdgeType) -> Tensor:
+        """The degrees as fitted. Added bundles leave them, and so the older bundles' scores, alone."""
+        relation = self.relations[edge_type]
+        return relation.scaled(relation.pattern.row < self.count(edge_type[0])).column_sum
+
 
 def without_rows(profiles: Iterable[Adjacency]) -> Tensor:
     """A mask of the users who are in none of these relations."""

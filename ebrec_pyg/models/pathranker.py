@@ -12,6 +12,7 @@ from ebrec_pyg.models.job import Job
 from ebrec_pyg.models.mixture import Mixture
 from ebrec_pyg.models.paths import path_signals, paths_to
 from ebrec_pyg.models.weighing import ungated, weigh
+from ebrec_pyg.nn import Adjacency
 from ebrec_pyg.ranking import HeldOut
 
 # Each counts a target's share of the latest pairs.
@@ -90,18 +91,27 @@ class PathRanker(Recommender):
 
 def _traits(fitted: Fitted) -> dict[str, Tensor]:
     seen = fitted.catalogue.seen
+    popularity = seen.column_sum
+
+    def beyond_usual(values: Tensor, is_known: Tensor) -> Tensor:
+        """0 for the usual choice, and where nothing is known: a new bundle is neither helped nor hurt."""
+        weight = popularity * is_known
+        return (values - (values * weight).sum() / weight.sum().clamp(min=1)) * is_known
+
+    def mean_over(relation: Adjacency, counts: Tensor) -> Tensor:
+        return beyond_usual((relation.row_mean @ counts.log1p().unsqueeze(1))[:, 0], relation.row_sum > 0)
+
     traits = {
-        "popular": seen.column_sum.log1p(),
-        "not yet chosen": (seen.column_sum == 0).float(),
-        "chosen by active users": (seen.T.row_mean @ seen.row_sum.log1p().unsqueeze(1)).squeeze(1),
+        "popular": popularity.log1p(),
+        "not yet chosen": (popularity == 0).float(),
+        "chosen by active users": mean_over(seen.T, seen.row_sum),
     }
     if (shown := fitted.relations.get(schema.saw(fitted.target))) is not None:
         traits["often shown"] = shown.column_sum.log1p()
     contents = fitted.relations.get(schema.BUNDLE_ITEM)
     if contents is not None and fitted.target == "bundle":
-        spread = contents.scaled(contents.pattern.row < fitted.count("bundle")).column_sum.clamp(min=1)
-        traits["size"] = contents.row_sum.log1p()
-        traits["common items"] = (contents.row_mean @ spread.log().unsqueeze(1)).squeeze(1)
+        traits["size"] = beyond_usual(contents.row_sum.log1p(), contents.row_sum > 0)
+        traits["common items"] = mean_over(contents, fitted.column_sum(schema.BUNDLE_ITEM))
         if (used := fitted.relations.get(schema.USER_ITEM)) is not None:
-            traits["popular items"] = (contents.row_mean @ used.column_sum.log1p().unsqueeze(1)).squeeze(1)
+            traits["popular items"] = mean_over(contents, used.column_sum)
     return traits | under("traits", fitted.tensors)

@@ -63,10 +63,7 @@ def path_signals(fitted: Fitted) -> dict[str, "PathSignal"]:
     @cache
     def matrix(hop: Hop) -> Adjacency:
         relation = fitted.relations[hop.relation]
-        rows, columns = relation.row_sum, relation.column_sum
-        if hop.relation == BUNDLE_ITEM:  # Added bundles leave the degrees, and so the older scores, alone.
-            is_fitted = relation.pattern.row < fitted.count("bundle")
-            columns = relation.scaled(is_fitted).column_sum
+        rows, columns = relation.row_sum, fitted.column_sum(hop.relation)
         forwards = hop.to == hop.relation[2]
         by_row, by_column = (hop.leaving, hop.reaching) if forwards else (hop.reaching, hop.leaving)
         scaled = relation.rescaled(rows.clamp(min=1) ** -by_row, columns.clamp(min=1) ** -by_column)

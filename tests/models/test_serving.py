@@ -22,7 +22,7 @@ def histories(planted):
 
 @pytest.fixture(scope="module")
 def copies(planted):
-    """New bundles 1000 and up with the contents of the old ones, and one with an unseen item among its own."""
+    """New bundles from 1000 with the contents of the old ones, and one that has an unseen item too."""
     contents = to_frames(planted.train)["bundle_item"]
     odd = pd.DataFrame({"bundle": [5000, 5000], "item": [0, 9999]})
     return pd.concat([contents.assign(bundle=contents["bundle"] + 1000), odd])
