@@ -1,5 +1,6 @@
 """How well users and bundles that `fit` never saw are served. A tenth of each is left out."""
 
+import warnings
 from typing import Any
 
 import click
@@ -16,6 +17,8 @@ K = 20
 @click.option("--model", "name", default="blend")
 @click.option("--seeds", default=3)
 def main(data: str, name: str, seeds: int) -> None:
+    # Items and held-out pairs that went with the missing tenth are expected.
+    warnings.simplefilter("ignore", eb.errors.DataWarning)
     split, kind = eb.read_split(eb.datasets.locate(data)), eb.models.model_class(name)
     runs = pd.DataFrame(
         _new_users(kind, split, seed) | _new_bundles(kind, split, seed) for seed in range(seeds)
@@ -48,6 +51,7 @@ def _new_bundles(kind: Any, split: eb.Split, seed: int) -> dict[str, float]:
         "their recall in mixed lists": eb.evaluate(model, test, K)[f"recall@{K}"],
         "mixed lists that hold one": is_new.groupby(mixed["user"]).any().mean(),
         "their share of places": is_new.mean(),
+        "their share of hits": mixed.merge(split.test)["bundle"].isin(bundles).mean(),
     }
 
 

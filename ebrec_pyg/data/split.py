@@ -1,5 +1,6 @@
 """The parts of a split, and the random choice of pairs to hold out."""
 
+import copy
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -71,8 +72,24 @@ def set_aside(
         return graph, None
     edge_type = schema.interacts(target)
     until = first_moments(graph, target, chosen) if schema.has_times(graph, edge_type) else None
-    train = hold_out(graph, target, schema.edges(graph, edge_type)[:, chosen], until=until)
+    train = hold_out(
+        _usable_times(graph, target, until), target, schema.edges(graph, edge_type)[:, chosen], until=until
+    )
     return train, frame_of(graph, target, chosen)
+
+
+def _usable_times(graph: HeteroData, target: Target, until: Tensor | None) -> HeteroData:
+    """Without the times of the users' other table if the cut would take most of it.
+
+    Those are an export's date rather than a history, and validation would find the table worthless.
+    """
+    other = schema.interacts("item" if target == "bundle" else "bundle")
+    if until is None or not schema.has_times(graph, other):
+        return graph
+    if (schema.times(graph, other) >= until[schema.edges(graph, other)[0]]).float().mean() > 0.5:
+        graph = copy.copy(graph)
+        del graph[other].time
+    return graph
 
 
 def frame_of(graph: HeteroData, target: Target, chosen: Tensor) -> pd.DataFrame:

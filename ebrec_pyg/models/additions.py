@@ -14,6 +14,9 @@ from ebrec_pyg.data.ids import are_text, few
 from ebrec_pyg.errors import DataWarning, InputError
 from ebrec_pyg.models.fitted import Fitted
 from ebrec_pyg.nn import Adjacency
+from ebrec_pyg.ranking.sparse import top_products
+
+_KIN = 10
 
 
 def with_bundles(fitted: Fitted, bundle_item: pd.DataFrame, columns: Columns) -> Fitted:
@@ -27,13 +30,6 @@ def with_bundles(fitted: Fitted, bundle_item: pd.DataFrame, columns: Columns) ->
             f"The model already has the bundles {few(given['bundle'][is_known])}. "
             "Leave them out, or fit again to change their contents."
         )
-    if (fitted.ids["item"].positions(given["item"]) < 0).all():
-        warnings.warn(
-            f"The model knows none of the items {few(given['item'])}, so no taste leads to these bundles. "
-            f"Its own are {few(fitted.ids['item'].ids)}.",
-            DataWarning,
-            stacklevel=3,
-        )
     ids = fitted.ids | {kind: _joined(fitted.ids[kind], new, kind) for kind, new in given.items()}
     ends = zip(given, schema.edges(graph, schema.BUNDLE_ITEM).numpy(), strict=True)
     added = torch.from_numpy(np.stack([ids[kind].positions(given[kind])[end] for kind, end in ends]))
@@ -45,7 +41,26 @@ def with_bundles(fitted: Fitted, bundle_item: pd.DataFrame, columns: Columns) ->
         for edge_type, one in pairs.items()
     }
     count = {"fitted_bundles": torch.tensor(fitted.count("bundle"))}
-    return replace(fitted, ids=ids, relations=relations, tensors=fitted.tensors | count)
+    wider = replace(fitted, ids=ids, relations=relations, tensors=fitted.tensors | count)
+    if len(strange := np.setdiff1d(added[0], added[0, added[1] < len(fitted.ids["item"])])):
+        warnings.warn(
+            f"The model knows none of the items of the bundles {few(ids['bundle'].ids[strange])}, so no "
+            f"taste leads to them. Its items are {few(fitted.ids['item'].ids)}.",
+            DataWarning,
+            stacklevel=3,
+        )
+    return replace(wider, tensors=wider.tensors | _kin(wider))
+
+
+def _kin(fitted: Fitted) -> dict[str, torch.Tensor]:
+    """A new bundle has no record because it is new, not because nobody wants it. Its kin lend it theirs."""
+    count, contents = fitted.count("bundle"), fitted.relations[schema.BUNDLE_ITEM]
+    rarity = fitted.column_sum(schema.BUNDLE_ITEM).clamp(min=1) ** -0.25
+    rows = contents.rescaled(contents.row_sum.clamp(min=1).rsqrt(), rarity).to_scipy()
+    likeness = top_products(rows[count:], rows[:count].T.tocsr(), _KIN).tocoo()
+    pairs = torch.from_numpy(np.stack([likeness.row, likeness.col])).long()
+    kin = Adjacency.from_pairs(pairs, likeness.shape, torch.from_numpy(likeness.data) ** 2).row_mean
+    return {"kin": kin.pairs.to(fitted.catalogue.device), "kinship": kin.weight.to(fitted.catalogue.device)}
 
 
 def _joined(known: IdMap, ids: np.ndarray, node_type: str) -> IdMap:

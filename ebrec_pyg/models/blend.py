@@ -1,8 +1,8 @@
+import re
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
-import torch
 from pydantic import PositiveInt, field_validator
 from torch import Tensor
 
@@ -10,7 +10,7 @@ from ebrec_pyg.data import schema
 from ebrec_pyg.models.ebrec import EBRec
 from ebrec_pyg.models.embedding import DotProducts, EmbeddingModel
 from ebrec_pyg.models.fitted import Fitted, nested, under
-from ebrec_pyg.models.inductive import InductiveEBRec, InductiveVectors
+from ebrec_pyg.models.inductive import InductiveEBRec, InductiveVectors, with_added_bundles
 from ebrec_pyg.models.job import Job
 from ebrec_pyg.models.mfbpr import MFBPR
 from ebrec_pyg.models.mixture import Mixture
@@ -18,6 +18,7 @@ from ebrec_pyg.models.pathranker import PathRanker
 from ebrec_pyg.models.scorers import ServesNewcomers
 from ebrec_pyg.models.settings import as_model
 from ebrec_pyg.models.weighing import ungated
+from ebrec_pyg.training.loop import CRITERION
 
 # Before validation has its say, the embedding models share this much of the weight.
 _EMBEDDING_SHARE = 0.5
@@ -42,10 +43,17 @@ class Blend(PathRanker):
     def _dot_products(cls, parts: Any) -> Any:
         if parts is None:
             return None
-        parts = [as_model(part) for part in (parts.split(",") if isinstance(parts, str) else parts)]
+        parts = re.split("[,+]", parts) if isinstance(parts, str) else parts
+        parts = [as_model(part) for part in (parts if isinstance(parts, list | tuple) else [parts])]
         if any(getattr(part, "scores", None) is not DotProducts for part in parts):
             raise ValueError("each part must be a model that scores by a dot product")
         return parts
+
+    def relations(self, target: schema.Target) -> list[schema.EdgeType]:
+        return [
+            *super().relations(target),
+            *(one for part in self.parts or () for one in part.relations(target)),
+        ]
 
     def parts_for(self, job: Job) -> dict[str, EmbeddingModel]:
         parts = _default_parts(job) if self.parts is None else self.parts
@@ -62,18 +70,17 @@ class Blend(PathRanker):
         tensors, history = super().features(job, valid)
         histories = []
         for place, (name, part) in enumerate(self.parts_for(job).items()):
-            if earlier is not None:
-                if not (earlier["part"] == name).any():
-                    continue
-                part = part.settled(earlier[earlier["part"] == name])
             part.check(job)
-            learned, rows = part.learn(replace(job, valid=0 if valid is None else valid))
+            if earlier is not None and len(rows := earlier[earlier["part"] == name]) and CRITERION in rows:
+                learned = part.relearn(replace(job, graph=part.prepare(job)), rows.dropna(axis="columns"))
+            else:
+                learned, rows = part.learn(replace(job, valid=0 if valid is None else valid))
             tensors |= nested(f"parts/{place:02} {name}", learned)
             histories.append(rows.assign(part=name))
         return tensors, pd.concat(histories, ignore_index=True) if histories else history.assign(part="")
 
     def with_priors(self, mixture: Mixture) -> Mixture:
-        paths, device = super().with_priors(mixture).weights, mixture.popularity.device
+        paths, device = super().with_priors(mixture).weights, mixture.device
         parts = [name for name, signal in mixture.signals.items() if isinstance(signal, DotProducts)]
 
         def shared(among: list[str]) -> dict[str, Tensor]:
@@ -86,18 +93,20 @@ class Blend(PathRanker):
 
     def scorer(self, fitted: Fitted) -> Mixture:
         mixture = super().scorer(fitted)
-        parts = {key[3:]: _signal(fitted, tensors) for key, tensors in _parts(fitted).items()}
-        return replace(mixture, signals=mixture.signals | parts)
+        parts = {key.split(" ", 1)[1]: _vectors(fitted, tensors) for key, tensors in _parts(fitted).items()}
+        is_chosen = fitted.catalogue.seen.column_sum > 0
+        signals = {
+            name: _centred(part, is_chosen, mixture.traits["popular"] > 0) for name, part in parts.items()
+        }
+        return replace(mixture, signals=mixture.signals | signals, embedding=next(iter(parts.values()), None))
 
     def extend(self, fitted: Fitted) -> dict[str, Tensor]:
-        extended = super().extend(fitted)
+        extended = dict(fitted.tensors)
         for key, tensors in _parts(fitted).items():
             if InductiveVectors.are_in(tensors):
-                tensors = InductiveEBRec().extend(replace(fitted, tensors=tensors))
+                extended |= nested(f"parts/{key}", with_added_bundles(tensors, fitted))
             else:
-                more = len(fitted.catalogue.targets) - len(tensors["targets"])
-                tensors["targets"] = torch.nn.functional.pad(tensors["targets"], (0, 0, 0, more))
-            extended |= nested(f"parts/{key}", tensors)
+                extended[f"parts/{key}/targets"] = fitted.borrowed(tensors["targets"])
         return extended
 
 
@@ -118,10 +127,15 @@ def _parts(fitted: Fitted) -> dict[str, dict[str, Tensor]]:
     return {key: under(f"parts/{key}", fitted.tensors) for key in keys}
 
 
-def _signal(fitted: Fitted, tensors: dict[str, Tensor]) -> DotProducts:
-    """A part's scores less each user's mean, so that 0 stands for knowing nothing."""
-    is_chosen = (fitted.catalogue.seen.column_sum > 0).unsqueeze(1)
-    centred = tensors["targets"] - tensors["targets"][is_chosen.squeeze(1)].mean(0)
+def _vectors(fitted: Fitted, tensors: dict[str, Tensor]) -> DotProducts:
     if InductiveVectors.are_in(tensors):
-        return InductiveVectors.of(fitted.relations, tensors | {"targets": centred})
-    return DotProducts(tensors["users"] * ~tensors["cold"].unsqueeze(1), centred * is_chosen)
+        return InductiveVectors.of(fitted.relations, tensors)
+    return DotProducts(tensors["users"] * ~tensors["cold"].unsqueeze(1), tensors["targets"])
+
+
+def _centred(part: DotProducts, is_chosen: Tensor, has_record: Tensor) -> DotProducts:
+    """A part's scores less each user's mean, so that 0 can stand for knowing nothing."""
+    targets = part.targets - part.targets[is_chosen].mean(0)
+    return replace(
+        part, targets=targets if isinstance(part, InductiveVectors) else targets * has_record.unsqueeze(1)
+    )

@@ -4,7 +4,7 @@ import copy
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal
 
 import pandas as pd
 import torch
@@ -12,10 +12,9 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from ebrec_pyg.data import schema
 from ebrec_pyg.data.split import set_aside
 from ebrec_pyg.models.base import Recommender
-from ebrec_pyg.models.fitted import Fitted, without_rows
+from ebrec_pyg.models.fitted import Fitted
 from ebrec_pyg.models.job import Job
 from ebrec_pyg.models.network import Network
 from ebrec_pyg.models.scorers import Reason
@@ -26,7 +25,7 @@ from ebrec_pyg.ranking import Catalogue, HeldOut, Ranker
 from ebrec_pyg.ranking.evaluation import means
 from ebrec_pyg.ranking.ranker import Scorer
 from ebrec_pyg.training import Batch, Batches, Schedule, best_lengths, train_stages
-from ebrec_pyg.training.loop import CRITERION, Validator, best_epoch
+from ebrec_pyg.training.loop import CRITERION, Validator
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,11 +104,6 @@ class EmbeddingModel(Recommender):
         """Changes to try where there are validation pairs. The history gets a column for each setting."""
         return [{}]
 
-    def settled(self, history: pd.DataFrame) -> Self:
-        """The model with the choices and the number of epochs that a fit with validation pairs found."""
-        chosen = {name: history[name].iloc[0].item() for name in self.choices()[0]}
-        return self.with_settings(**chosen, epochs=best_epoch(history))
-
     def learn(self, job: Job) -> tuple[dict[str, Tensor], pd.DataFrame]:
         graph, valid = job.graph, job.valid
         if not isinstance(valid, pd.DataFrame):
@@ -118,28 +112,37 @@ class EmbeddingModel(Recommender):
         prepared = self.prepare(replace(job, graph=graph))
         inner = replace(job, graph=prepared)
         runs = (self._try(choice, inner, validate) for choice in (self.choices() if validate else [{}]))
-        model, network, history = max(runs, key=lambda run: run[2][CRITERION].max() if validate else 0)
-        if graph is not job.graph:
-            # The pairs set aside have chosen the number of epochs. Now they are learned from too.
-            del network
-            whole = copy.copy(job.graph)
-            for edge_type in set(prepared.edge_types).difference(graph.edge_types):
-                whole[edge_type].update(prepared[edge_type])
-            network, _ = model._train(replace(job, graph=whole), lengths=best_lengths(history))
-        with torch.no_grad():
-            outputs = dict(zip((field.name for field in fields(self.scores)), network(), strict=True))
-            outputs = {name: tensor.detach() for name, tensor in (outputs | network.extras()).items()}
-        return outputs | {"cold": self._cold_users(job)}, history
+        network, history = max(runs, key=lambda run: run[1][CRITERION].max() if validate else 0)
+        if graph is job.graph:
+            return self._tensors(network, job), history
+        # The pairs set aside have chosen the number of epochs. Now they are learned from too.
+        del network
+        whole = copy.copy(job.graph)
+        for edge_type in set(prepared.edge_types).difference(graph.edge_types):
+            whole[edge_type].update(prepared[edge_type])
+        return self.relearn(replace(job, graph=whole), history), history
+
+    def relearn(self, prepared: Job, history: pd.DataFrame) -> dict[str, Tensor]:
+        """Train with the choices and the numbers of epochs that a run with validation pairs found."""
+        model = self.with_settings(**{name: history[name].iloc[0].item() for name in self.choices()[0]})
+        return self._tensors(model._train(prepared, lengths=best_lengths(history))[0], prepared)
 
     def scorer(self, fitted: Fitted) -> Scorer:
         return self.scores(*(fitted.tensors[field.name] for field in fields(self.scores)))
 
     def _try(
         self, choice: dict[str, Any], job: Job, validate: Validator | None
-    ) -> tuple[Self, Network, pd.DataFrame]:
-        model = self.with_settings(**choice)
-        network, history = model._train(job, validate)
-        return model, network, history.assign(**choice)
+    ) -> tuple[Network, pd.DataFrame]:
+        network, history = self.with_settings(**choice)._train(job, validate)
+        return network, history.assign(**choice)
+
+    def _tensors(self, network: Network, job: Job) -> dict[str, Tensor]:
+        with torch.no_grad():
+            outputs = dict(zip((field.name for field in fields(self.scores)), network(), strict=True))
+            outputs |= network.extras()
+        # The vectors of users who are in none of the model's relations are noise.
+        cold = job.without_rows([*self.relations(job.target), *self.kept_relations(job.target)])
+        return {name: tensor.detach() for name, tensor in outputs.items()} | {"cold": cold}
 
     def _train(
         self, job: Job, validate: Validator | None = None, lengths: list[int] | None = None
@@ -157,13 +160,6 @@ class EmbeddingModel(Recommender):
         stages = self.stages(network, batches)
         return network, train_stages(
             network, stages, schedule, validate, label if job.progress else None, lengths
-        )
-
-    def _cold_users(self, job: Job) -> Tensor:
-        """Users in none of the model's relations. Their vectors are noise."""
-        read = {*self.relations(job.target), *self.kept_relations(job.target)}
-        return without_rows(
-            job.relation(one) for one in read if one[0] == "user" and schema.has_edges(job.graph, one)
         )
 
 

@@ -43,6 +43,20 @@ class Fitted:
         relation = self.relations[edge_type]
         return relation.scaled(relation.pattern.row < self.count(edge_type[0])).column_sum
 
+    def borrowed(self, values: Tensor) -> Tensor:
+        """With a row for each target: an added bundle's is the weighted mean of its kin's rows."""
+        if "kin" not in self.tensors:
+            return values
+        own = values[: self.count("bundle")]
+        return torch.cat([own, (self.kinship @ own.reshape(len(own), -1)).view(-1, *own.shape[1:])])
+
+    @cached_property
+    def kinship(self) -> Adjacency:
+        """For each added bundle, the fitted ones with the likest contents. A row sums to 1, or is empty."""
+        count = self.count("bundle")
+        shape = (len(self.ids["bundle"]) - count, count)
+        return Adjacency.from_pairs(self.tensors["kin"], shape, self.tensors["kinship"])
+
 
 def without_rows(profiles: Iterable[Adjacency]) -> Tensor:
     """A mask of the users who are in none of these relations."""

@@ -81,15 +81,22 @@ class InductiveEBRec(EmbeddingModel):
         return InductiveVectors.of(fitted.relations, fitted.tensors)
 
     def extend(self, fitted: Fitted) -> dict[str, Tensor]:
-        tensors, contents = dict(fitted.tensors), fitted.relations[BUNDLE_ITEM]
-        for name in ("as_content", "as_used"):  # An item that was never seen says nothing.
-            if name in tensors:
-                tensors[name] = F.pad(tensors[name], (0, 0, 0, contents.shape[1] - len(tensors[name])))
-        content = unit((contents @ tensors["as_content"])[len(tensors["targets"]) :])
-        bias = tensors["new_bias"].expand(len(content), 1)
-        tensors["targets"] = torch.cat([tensors["targets"], torch.cat([_HALF * content, bias], dim=1)])
-        tensors["as_taken"] = torch.cat([tensors["as_taken"], content])
-        return tensors
+        return with_added_bundles(fitted.tensors, fitted)
+
+
+def with_added_bundles(tensors: dict[str, Tensor], fitted: Fitted) -> dict[str, Tensor]:
+    """An added bundle has its own contents, and the B-U-I term and the bias of its kin."""
+    tensors, contents, count = dict(tensors), fitted.relations[BUNDLE_ITEM], fitted.count("bundle")
+    for name in ("as_content", "as_used"):  # An item that was never seen says nothing.
+        if name in tensors:
+            tensors[name] = F.pad(tensors[name], (0, 0, 0, contents.shape[1] - len(tensors[name])))
+    content = unit(contents @ tensors["as_content"])
+    own, old = F.pad(_HALF * content, (0, 1)), tensors["targets"][:count]
+    added = (own + fitted.borrowed(old - own[:count]))[count:]
+    added[fitted.kinship.row_sum == 0, -1] = tensors["new_bias"]
+    tensors["targets"] = torch.cat([old, added])
+    tensors["as_taken"] = torch.cat([tensors["as_taken"][:count], content[count:]])
+    return tensors
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,6 +13,7 @@ from torch_geometric.data import HeteroData
 from ebrec_pyg.data import IdMap, schema
 from ebrec_pyg.data.split import checked_seed
 from ebrec_pyg.errors import InputError
+from ebrec_pyg.models.fitted import without_rows
 from ebrec_pyg.nn import Adjacency
 from ebrec_pyg.ranking import Catalogue
 
@@ -59,6 +60,11 @@ class Job:
 
     def transformed(self, transform: Callable[[HeteroData], HeteroData]) -> HeteroData:
         return transform(copy.copy(self.graph))
+
+    def without_rows(self, edge_types: list[schema.EdgeType]) -> torch.Tensor:
+        """A mask of the users who are in none of these relations."""
+        present = [one for one in edge_types if one[0] == "user" and schema.has_edges(self.graph, one)]
+        return without_rows(map(self.relation, present))
 
     def _once(self, key: Any, derive: Callable[[], Any]) -> Any:
         if key not in self._derived:

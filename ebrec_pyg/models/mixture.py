@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ebrec_pyg.data import schema
 from ebrec_pyg.models.fitted import Profiles
-from ebrec_pyg.models.scorers import HasVectors, Reason, ServesNewcomers
+from ebrec_pyg.models.scorers import Reason, ServesNewcomers
 from ebrec_pyg.nn import Adjacency
 
 USER_GATES, TARGET_GATES = 3, 2
@@ -25,17 +25,24 @@ class Mixture:
     Attributes:
         signals: Features of a user and a target, as scorers.
         traits: Features of a target alone.
-        weights: Features without one play no part.
+        usual_fame: The trait `popular` of the usual choice.
+        weights: For each feature, one for each gate.
         newcomer_weights: The same, for users of whom some signals know nothing.
+        embedding: The scorer whose vectors stand for the mixture.
     """
 
     target: schema.Target
     profiles: Profiles
     signals: dict[str, Any]
     traits: dict[str, Tensor]
-    popularity: Tensor
+    usual_fame: Tensor
     weights: dict[str, Tensor]
     newcomer_weights: dict[str, Tensor]
+    embedding: Any = None
+
+    @property
+    def device(self) -> torch.device:
+        return self.traits["popular"].device
 
     def __call__(self, users: Tensor) -> Tensor:
         return self._add_signals(self._trait_table @ self._trait_gates(users).T, users).T
@@ -51,9 +58,8 @@ class Mixture:
 
     @cached_property
     def target_gates(self) -> Tensor:
-        fame = self.popularity.log1p()
-        usual = (fame * self.popularity).sum() / self.popularity.sum()
-        return torch.stack([(fame - usual) / 2, (self.popularity == 0).float()], dim=1)
+        fame = self.traits["popular"]
+        return torch.stack([(fame - self.usual_fame) / 2, self.traits["not yet chosen"]], dim=1)
 
     def for_users(self, profiles: Profiles) -> "Mixture":
         signals = {
@@ -64,7 +70,7 @@ class Mixture:
         return replace(self, profiles=profiles, signals=signals, weights=self.newcomer_weights)
 
     def reasons(self, user: int, target: int) -> list[Reason]:
-        users = torch.tensor([user], device=self.popularity.device)
+        users = torch.tensor([user], device=self.device)
         gates = torch.cat([self.user_gates(users)[0], self.target_gates[target]])
         parts = {name: [Reason("", trait[target, None])] for name, trait in self.traits.items()}
         parts |= {name: signal.reasons(user, target) for name, signal in self.signals.items()}
@@ -75,13 +81,13 @@ class Mixture:
         ]
 
     def vectors(self) -> tuple[Tensor, Tensor] | None:
-        return None if self._embedding is None else self._embedding.vectors()
+        return None if self.embedding is None else self.embedding.vectors()
 
     def similarities(self, target: int) -> Tensor:
-        """By the first embedding, or else by the paths of a user who took this target alone."""
-        if self._embedding is not None:
-            return self._embedding.similarities(target)
-        only = torch.tensor([[0], [target]], device=self.popularity.device)
+        """By the embedding, or else by the paths of a user who took this target alone."""
+        if self.embedding is not None and (cosines := self.embedding.similarities(target)).any():
+            return cosines
+        only = torch.tensor([[0], [target]], device=self.device)
         profiles = {
             edge_type: Adjacency.from_pairs(
                 only[:, : int(edge_type == schema.interacts(self.target))], (1, relation.shape[1])
@@ -89,10 +95,6 @@ class Mixture:
             for edge_type, relation in self.profiles.items()
         }
         return torch.cat([signal(only[0]) for signal in self.for_users(profiles).signals.values()]).sum(0)
-
-    @property
-    def _embedding(self) -> Any:
-        return next((signal for signal in self.signals.values() if isinstance(signal, HasVectors)), None)
 
     @cached_property
     def _trait_table(self) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor
 from ebrec_pyg.data import schema
 from ebrec_pyg.data.split import set_aside
 from ebrec_pyg.models.base import Recommender, untrained
-from ebrec_pyg.models.fitted import Fitted, nested, under, without_rows
+from ebrec_pyg.models.fitted import Fitted, nested, under
 from ebrec_pyg.models.job import Job
 from ebrec_pyg.models.mixture import Mixture
 from ebrec_pyg.models.paths import path_signals, paths_to
@@ -44,15 +44,11 @@ class PathRanker(Recommender):
         if inner is not job:
             # The pairs set aside have chosen the weights. Now they lie on the paths too.
             tensors, _ = self.features(job, None, history)
-        profiles = [
-            job.relation(one)
-            for one in self.kept_relations(job.target)
-            if one[0] == "user" and schema.has_edges(job.graph, one)
-        ]
-        tensors["cold"] = without_rows(profiles)
-        return tensors | nested("weights", mixture.weights) | nested(
-            "newcomer", mixture.newcomer_weights
-        ), history
+            mixture = _with_weights(
+                self.with_priors(self.scorer(self.assemble(job, tensors, history))), mixture
+            )
+        tensors |= nested("weights", mixture.weights) | nested("newcomer", mixture.newcomer_weights)
+        return tensors | {"cold": job.without_rows(self.kept_relations(job.target))}, history
 
     def features(
         self, job: Job, valid: pd.DataFrame | None, earlier: pd.DataFrame | None = None
@@ -69,24 +65,31 @@ class PathRanker(Recommender):
 
     def with_priors(self, mixture: Mixture) -> Mixture:
         priors = _TRAIT_PRIORS | {name: path.prior for name, path in paths_to(mixture.target).items()}
-        device = mixture.popularity.device
+        device = mixture.device
         weights = {name: ungated(priors.get(name, 0), device) for name in [*mixture.traits, *mixture.signals]}
         return replace(mixture, weights=weights, newcomer_weights=weights)
 
     def scorer(self, fitted: Fitted) -> Mixture:
         weights, newcomer = (under(prefix, fitted.tensors) for prefix in ("weights", "newcomer"))
         signals, traits = path_signals(fitted), _traits(fitted)
-        if weights:
-            # A time cut can empty a table for the validation run alone. Its features then have no weight.
-            signals = {name: signal for name, signal in signals.items() if name in weights}
-            traits = {name: trait for name, trait in traits.items() if name in weights}
         popularity = fitted.catalogue.seen.column_sum
-        return Mixture(fitted.target, fitted.relations, signals, traits, popularity, weights, newcomer)
+        usual_fame = (popularity * popularity.log1p()).sum() / popularity.sum()
+        return Mixture(fitted.target, fitted.relations, signals, traits, usual_fame, weights, newcomer)
 
     def extend(self, fitted: Fitted) -> dict[str, Tensor]:
-        count, traits = len(fitted.catalogue.targets), under("traits", fitted.tensors)
-        padded = {name: torch.nn.functional.pad(one, (0, count - len(one))) for name, one in traits.items()}
-        return fitted.tensors | nested("traits", padded)
+        return fitted.tensors
+
+
+def _with_weights(mixture: Mixture, weighed: Mixture) -> Mixture:
+    """Holding pairs out can empty a small table. The features that validation never saw keep their priors."""
+    return replace(
+        mixture,
+        weights={name: weighed.weights.get(name, prior) for name, prior in mixture.weights.items()},
+        newcomer_weights={
+            name: weighed.newcomer_weights.get(name, prior)
+            for name, prior in mixture.newcomer_weights.items()
+        },
+    )
 
 
 def _traits(fitted: Fitted) -> dict[str, Tensor]:
@@ -103,15 +106,18 @@ def _traits(fitted: Fitted) -> dict[str, Tensor]:
 
     traits = {
         "popular": popularity.log1p(),
-        "not yet chosen": (popularity == 0).float(),
         "chosen by active users": mean_over(seen.T, seen.row_sum),
     }
     if (shown := fitted.relations.get(schema.saw(fitted.target))) is not None:
         traits["often shown"] = shown.column_sum.log1p()
+    traits = {
+        name: fitted.borrowed(trait) for name, trait in (traits | under("traits", fitted.tensors)).items()
+    }
+    traits["not yet chosen"] = (traits["popular"] == 0).float()
     contents = fitted.relations.get(schema.BUNDLE_ITEM)
     if contents is not None and fitted.target == "bundle":
         traits["size"] = beyond_usual(contents.row_sum.log1p(), contents.row_sum > 0)
         traits["common items"] = mean_over(contents, fitted.column_sum(schema.BUNDLE_ITEM))
         if (used := fitted.relations.get(schema.USER_ITEM)) is not None:
             traits["popular items"] = mean_over(contents, used.column_sum)
-    return traits | under("traits", fitted.tensors)
+    return traits

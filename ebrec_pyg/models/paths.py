@@ -69,9 +69,9 @@ def path_signals(fitted: Fitted) -> dict[str, "PathSignal"]:
         scaled = relation.rescaled(rows.clamp(min=1) ** -by_row, columns.clamp(min=1) ** -by_column)
         return scaled if forwards else scaled.T
 
-    conv, seen, count = SparseConv(), schema.interacts(fitted.target), fitted.count(fitted.target)
+    conv = SparseConv()
     return {
-        name: PathSignal(fitted.relations, path.start, seen, [matrix(hop) for hop in path.hops], count, conv)
+        name: PathSignal(fitted, fitted.relations, path, [matrix(hop) for hop in path.hops], conv)
         for name, path in paths_to(fitted.target).items()
         if {path.start, *(hop.relation for hop in path.hops)} <= set(fitted.relations)
     }
@@ -81,32 +81,38 @@ def path_signals(fitted: Fitted) -> dict[str, "PathSignal"]:
 class PathSignal:
     """`log(1 + walks / their mean)`, over the fitted targets that the user does not have."""
 
+    fitted: Fitted
     profiles: Profiles
-    start: EdgeType
-    seen: EdgeType
+    path: Path
     hops: list[Adjacency]
     """Each with a row for every node that it leaves."""
-    fitted_targets: int
     conv: SparseConv
 
     def __call__(self, users: Tensor) -> Tensor:
-        walks = self._walks(users)
+        walks, count = self._walks(users), self.fitted.count(self.fitted.target)
         if not self.hops:
             return walks.T
         # Walks through the user themself end at their own targets. A newcomer has none of those.
-        column, own = self.profiles[self.seen].entries_of(users)
+        column, own = self.profiles[schema.interacts(self.fitted.target)].entries_of(users)
         own_walks = walks[own, column]
         walks[own, column] = 0
-        mean = walks[: self.fitted_targets].sum(0) / self.fitted_targets
+        mean = walks[:count].sum(0) / count
+        if self._borrows:
+            walks = self.fitted.borrowed(walks)
         walks[own, column] = own_walks
-        # Where walks reach added bundles alone, they count as if one fitted bundle were reached as well.
-        if len(walks) > self.fitted_targets:
-            mean = torch.where(mean > 0, mean, walks[self.fitted_targets :].amax(0) / self.fitted_targets)
-        return walks.mul_(torch.where(mean > 0, 1 / mean, 0)).log1p_().T
+        walks[:count] *= torch.where(mean > 0, 1 / mean, 0)
+        # Where walks reach added bundles alone, each counts as if it were the one fitted bundle reached.
+        walks[count:] = torch.where(mean > 0, walks[count:] / mean, count * (walks[count:] > 0))
+        return walks.log1p_().T
+
+    @property
+    def _borrows(self) -> bool:
+        """No walk reaches an added bundle through users, so it takes those that reach its kin."""
+        return bool(self.hops) and self.path.hops[-1].relation != BUNDLE_ITEM
 
     def _walks(self, users: Tensor) -> Tensor:
         """`[targets, users]`. A profile is short, so the first hop reads only the rows that it names."""
-        profile = self.profiles[self.start]
+        profile = self.profiles[self.path.start]
         column, nodes = profile.entries_of(users)
         weight, reached = profile.weight.new_ones(len(nodes)), profile.shape[1]
         if self.hops:
@@ -126,12 +132,16 @@ class PathSignal:
 
     def reasons(self, user: int, target: int) -> list[Reason]:
         """The feature, shared among the user's nodes by the walks that start from each."""
-        users = torch.tensor([user], device=self.profiles[self.start].weight.device)
+        users = torch.tensor([user], device=self.profiles[self.path.start].weight.device)
         feature = self(users)[0]
         back = torch.zeros_like(feature).unsqueeze(1)
         back[target] = 1
+        count = self.fitted.count(self.fitted.target)
+        if self._borrows and target >= count:
+            back[:count] = self.fitted.kinship.T @ back[count:]
+            back[self.profiles[schema.interacts(self.fitted.target)].entries_of(users)[1]] = 0
         for hop in reversed(self.hops):
             back = self.conv(back, hop)
-        _, own = self.profiles[self.start].entries_of(users)
+        _, own = self.profiles[self.path.start].entries_of(users)
         walks = back[own, 0]
-        return [Reason("", feature[target] * walks / walks.sum().clamp(min=1e-30), self.start[2], own)]
+        return [Reason("", feature[target] * walks / walks.sum().clamp(min=1e-30), self.path.start[2], own)]

@@ -132,7 +132,10 @@ class Serving(Settings):
         fitted, scorer = self._state, self.ranker.score
         vectors = scorer.vectors() if isinstance(scorer, HasVectors) else None
         if vectors is None:
-            raise InputError(f"{type(self).__name__} has no vectors; Blend, InductiveEBRec and EBRec have.")
+            raise InputError(
+                f"{type(self).__name__} has no vectors here. "
+                "They come from an embedding model, such as InductiveEBRec or EBRec."
+            )
         kinds = zip(("user", fitted.target), vectors, strict=True)
         return {kind: answers.vectors_frame(kind, fitted.ids[kind], table) for kind, table in kinds}
 

@@ -152,3 +152,28 @@ def test_blend_takes_its_parts_by_name_and_refuses_others(planted, tmp_path):
     assert eb.load(tmp_path).history.groupby("part").size().to_dict() == {"MFBPR": 2, "MFBPR 2": 2}
     with pytest.raises(eb.InputError, match="scores by a dot product"):
         eb.Blend(parts=[eb.Popularity()])
+
+
+def test_an_export_date_does_not_hide_the_items_from_validation():
+    tables = to_frames(eb.datasets.synthetic(100, 300, 100, user_bundle=2000))
+    tables["user_bundle"]["time"] = np.arange(2000) % 97
+    untimed = eb.PathRanker().fit(eb.from_frames(**tables))
+    tables["user_item"]["time"] = 200
+    pd.testing.assert_frame_equal(
+        eb.PathRanker().fit(eb.from_frames(**tables)).recommend(), untimed.recommend()
+    )
+
+
+@given(st.lists(st.tuples(*[st.integers(0, 3)] * 3), min_size=1, max_size=8), st.integers(0, 3))
+def test_on_a_handful_of_rows_blend_explains_every_score_and_adds_bundles(rows, tables):
+    frame = pd.DataFrame(rows, columns=["user", "bundle", "item"])
+    given = {"user_item": frame[:1]} if tables & 1 else {}
+    given |= {"bundle_item": frame} if tables & 2 else {}
+    model = eb.Blend(epochs=1).fit(eb.from_frames(frame, **given), progress=False)
+    before = model.recommend(exclude_seen=False)
+    if tables & 2:
+        model = model.add_bundles(frame[:1].assign(bundle=9))
+    after = model.recommend(exclude_seen=False)
+    assert len(before.round(3).drop(columns="rank").merge(after.round(3))) == len(before)
+    for row in after.itertuples():
+        assert model.explain(row.user, row.bundle)["contribution"].sum() == pytest.approx(row.score, abs=1e-4)

@@ -130,7 +130,8 @@ def test_similar_bundles_share_a_taste(model, planted):
     lists = [model.similar(bundle, k=3) for bundle in range(30)]
     assert np.mean([taste[one["bundle"]] == taste[bundle] for bundle, one in enumerate(lists)]) > 0.7
     assert all(bundle not in one["bundle"].tolist() for bundle, one in enumerate(lists))
-    assert model.similar(0, allow=[0, 1, 2], deny=[1])[["bundle", "rank"]].to_numpy().tolist() == [[2, 1]]
+    first, second, _ = lists[0]["bundle"]
+    assert model.similar(0, allow=[0, first, second], deny=[first])["bundle"].tolist() == [second]
 
 
 def test_exported_vectors_multiply_to_the_scores(planted, copies, tmp_path):
@@ -152,3 +153,27 @@ def test_models_that_cannot_say_which_can(planted, histories, copies):
         model.add_bundles(copies)
     with pytest.raises(eb.InputError, match="PathRanker has no vectors"):
         eb.PathRanker().fit(planted.train).vectors()
+
+
+def test_a_copy_of_a_bundle_ranks_near_it_in_a_mixed_list(model, copies):
+    lists = model.add_bundles(copies).recommend(k=20)
+    assert 0.25 < (lists["bundle"] >= 1000).mean() < 0.65
+
+
+def test_new_bundles_are_not_alike_for_being_new(model, copies):
+    wider = model.add_bundles(copies)
+    assert (
+        np.mean([bundle in wider.similar(1000 + bundle, k=3)["bundle"].tolist() for bundle in range(30)])
+        > 0.8
+    )
+
+
+def test_what_is_left_out_of_a_request_is_said(model, planted, histories):
+    one = histories["user_bundle"][:3]
+    with pytest.warns(DataWarning, match="no row for 'zed'"):
+        model.recommend_for(one, users=["zed"])
+    with pytest.warns(DataWarning, match="cannot use user_item"):
+        eb.PathRanker().fit(eb.from_frames(histories["user_bundle"])).recommend_for(**histories)
+    with pytest.raises(eb.InputError, match="maps 'hits' to 'clicked'"):
+        model.recommend_for(impressions=one, columns={"hits": "clicked"})
+    assert model.recommend_for(one, histories["user_item"][:3].astype(str), k=1)["user"].tolist() == ["0"]
