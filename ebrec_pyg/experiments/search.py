@@ -1,7 +1,7 @@
 """Propose settings with Optuna, and remember how they did."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +21,6 @@ class Trial(BaseModel):
     """For each setting, its value in a range or its place in a list of choices."""
     score: float | None
     """`None` if training diverged."""
-    is_whole: bool = True
-    """False if the trial was given up, and its score estimated from some of the users."""
     epochs: int | None = None
     seconds: float
 
@@ -47,7 +45,7 @@ class Search:
         self, space: Space, random_trials: int, seed: int, file: Path | None, identity: dict[str, Any]
     ) -> None:
         self._space, self._random_trials, self._seed, self._file = space, random_trials, seed, file
-        self._distributions = {name: _distribution(name, values) for name, values in space.items()}
+        self._distributions = {name: _distribution(values) for name, values in space.items()}
         described = {name: repr(values) for name, values in space.items()}
         identity = identity | {"space": described, "random_trials": random_trials, "seed": seed}
         self._identity = json.loads(json.dumps(identity))
@@ -55,6 +53,10 @@ class Search:
         self.trials: list[Trial] = []
         for trial in self._read(file) if file and file.exists() else []:
             self._add(trial)
+
+    def best(self, among: int | None = None) -> Trial:
+        """Of all trials, or of the first `among`. The earliest wins a tie."""
+        return max(self.trials[:among], key=lambda trial: -1 if trial.score is None else trial.score)
 
     def propose(self, fixed: dict[str, Any]) -> dict[str, Any]:
         """The next point. It takes the `fixed` settings wherever the space holds them."""
@@ -105,13 +107,20 @@ class Search:
         return record.trials
 
 
-def _distribution(name: str, values: Any) -> BaseDistribution:
+def extremes(name: str, values: Any) -> Sequence[Any]:
+    """The values that a model must accept for the whole space to be valid."""
+    if isinstance(values, Range):
+        return values.low, values.high
+    if isinstance(values, str) or not isinstance(values, Sequence) or not values:
+        raise InputError(f"The space of {name} must be a Range or a list of choices; got {values!r}.")
+    return values
+
+
+def _distribution(values: Range | Sequence[Any]) -> BaseDistribution:
     if isinstance(values, Range):
         if isinstance(values.low, int) and isinstance(values.high, int):
             return IntDistribution(values.low, values.high, log=values.log)
         return FloatDistribution(values.low, values.high, log=values.log)
-    if not isinstance(values, list) or not values:
-        raise InputError(f"The space of {name} must be a Range or a list of choices; got {values!r}.")
     return CategoricalDistribution(range(len(values)))
 
 

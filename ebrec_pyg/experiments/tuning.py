@@ -1,29 +1,30 @@
 """Choose a model's settings, and its impression graph, on validation pairs."""
 
+import contextlib
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import torch
-from tqdm import tqdm
+from tqdm import trange
 
 from ebrec_pyg.data import Split
 from ebrec_pyg.data.files import PathLike
 from ebrec_pyg.errors import DivergenceError, InputError
 from ebrec_pyg.experiments.fingerprint import fingerprint
-from ebrec_pyg.experiments.search import Search, Trial
+from ebrec_pyg.experiments.graphs import Graphs
+from ebrec_pyg.experiments.search import Search, Trial, extremes
 from ebrec_pyg.models import Recommender, storage
 from ebrec_pyg.models.job import Job
-from ebrec_pyg.models.space import Range, Space
+from ebrec_pyg.models.space import Space
 from ebrec_pyg.ranking import HeldOut
 from ebrec_pyg.training.loop import CRITERION, best_epoch
-from ebrec_pyg.transforms import WeightedImpressions
-from ebrec_pyg.transforms.naming import as_transform
 
-GRAPHS = ("traditional", "up", "dg", "weighted")
+_ROUND = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,7 @@ class Tuning:
     score: float
     """The winner's validation NDCG@20, before any refit. As the best of many, it is optimistic."""
     trials: pd.DataFrame
+    """A row for each trial: its settings, NDCG@20 (missing if training diverged) and seconds."""
 
 
 def tune(
@@ -68,110 +70,101 @@ def tune(
     """
     if not isinstance(model, Recommender) or not isinstance(split, Split):
         raise InputError("tune takes a model and a Split, as in tune(RP3beta(), random_split(graph)).")
-    if trials < 1 or random_trials < 0:
-        raise InputError(
-            f"trials must be at least 1 and random_trials at least 0; got {trials}, {random_trials}."
-        )
+    for name, count, least in (("trials", trials, 1), ("random_trials", random_trials, 0)):
+        if not isinstance(count, Integral) or count < least:
+            raise InputError(f"{name} must be a whole number of at least {least}; got {count!r}.")
+    if not len(split.valid):
+        raise InputError("Tuning needs a validation part, and the split has none.")
     job = Job.of(split.train, model.target, split.valid, seed, device, progress=False)
-    held_out = HeldOut(split.valid, job.catalogue, "split.valid")
-    held_out.refuse_training_pairs()
-    held_out.warn_of_misses()
-    graphs = [graphs] if isinstance(graphs, str) else list(graphs)
-    searched = _space(model, space or {}, graphs)
+    variants = Graphs(graphs)
+    searched = _own_space(model) | dict(space or {})
+    _refuse_mistakes(model, searched, variants, job)
     data = study and fingerprint(split.train, split.valid)
     identity = {"model": model.describe(), "data": data, "versions": storage.versions()}
-    search = Search(searched, random_trials, job.seed, Path(study) if study else None, identity)
-    starts = [dict(model) | graph for graph in _starting_graphs(graphs)]
+    file = Path(study) if study else None
+    search = Search({**searched, **variants.space}, int(random_trials), job.seed, file, identity)
+    tuner = _Tuner(model, job, variants, search)
+    winner = tuner.run(trials if searched or variants.names else 1, progress)
 
-    winner, total = None, trials if searched else 1
-    with tqdm(
-        desc="Tuning", total=total, initial=len(search.trials), unit="trial", disable=not progress
-    ) as bar:
-        for number in range(len(search.trials), total):
-            point = search.propose(starts[number] if number < len(starts) else {})
-            candidate, trial = _try(
-                model.with_settings(**_changes(search.settings(point))), job, held_out, point
-            )
-            search.record(trial)
-            if trial is _best(search.trials):
-                winner = candidate
-                bar.set_postfix({CRITERION: trial.score}, refresh=False)
-            bar.update()
-
-    best = _best(search.trials)
+    best = search.best()
     if best.score is None:
         raise DivergenceError("Training diverged in every trial. Search lower learning rates.")
-    settings = _changes(search.settings(best.point))
+    settings = tuner.settings(best.point)
     if refit:
+        # The number of epochs is now known. A model with another use for validation pairs holds out its own.
         settings |= {"epochs": best.epochs} if best.epochs else {}
-        winner = model.with_settings(**settings).fit(
-            split.train_valid, 0, seed=seed, device=device, progress=False
-        )
-    rows = [
-        _changes(search.settings(trial.point)) | {CRITERION: trial.score, "seconds": trial.seconds}
-        for trial in search.trials
-    ]
-    winner = winner or model.with_settings(**settings).run(job)
-    return Tuning(winner, settings, best.score, pd.DataFrame(rows).rename_axis("trial"))
+        options: dict[str, Any] = {"valid": 0} if best.epochs else {}
+        winner = model.with_settings(**settings)
+        winner.fit(split.train_valid, **options, seed=seed, device=device, progress=False)
+    elif winner is None:
+        winner = model.with_settings(**settings).run(job)
+    return Tuning(winner, settings, best.score, tuner.table())
 
 
-def _try(model: Recommender, job: Job, held_out: HeldOut, point: dict[str, Any]) -> tuple[Recommender, Trial]:
-    started = time.perf_counter()
-    try:
-        history = model.run(job).history
-    except DivergenceError:
-        return model, Trial(point=point, score=None, seconds=time.perf_counter() - started)
-    score = held_out.metrics(model.ranker, [20], "ndcg")[CRITERION].mean()
-    epochs = best_epoch(history) if CRITERION in history else None
-    return model, Trial(point=point, score=score, epochs=epochs, seconds=time.perf_counter() - started)
+class _Tuner:
+    """Runs the trials. They share one job, and one lookup of the validation pairs."""
 
+    def __init__(self, model: Recommender, job: Job, graphs: Graphs, search: Search) -> None:
+        self._model, self._job, self._graphs, self._search = model, job, graphs, search
+        self._held_out = HeldOut(job.valid, job.catalogue, "split.valid")
+        self._held_out.refuse_training_pairs()
+        self._held_out.warn_of_misses()
 
-def _best(trials: list[Trial]) -> Trial:
-    return max(trials, key=lambda trial: -1 if trial.score is None else trial.score)
+    def run(self, total: int, progress: bool) -> Recommender | None:
+        """Add trials up to this total. Gives the best trial's model, if it is one of those added."""
+        search, winner = self._search, None
+        done = len(search.trials)
+        for _ in (bar := trange(done, total, initial=done, total=total, desc="Tuning", disable=not progress)):
+            candidate, trial = self._try(search.propose(self._planned()))
+            search.record(trial)
+            if trial is search.best():
+                winner = candidate
+                bar.set_postfix({CRITERION: trial.score}, refresh=False)
+        return winner
 
+    def settings(self, point: dict[str, Any]) -> dict[str, Any]:
+        return self._graphs.as_settings(self._search.settings(point))
 
-def _space(model: Recommender, given: Space, graphs: list[str]) -> Space:
-    space = {
-        name: values for name, values in model.search_space.items() if name not in model.model_fields_set
-    }
-    space |= given
-    for name, values in space.items():
-        # A mistake should show before the first fit, not after the fortieth.
-        for value in (
-            (values.low, values.high)
-            if isinstance(values, Range)
-            else values
-            if isinstance(values, list)
-            else ()
-        ):
-            model.with_settings(**{name: value})
-    if not set(graphs) <= set(GRAPHS):
-        raise InputError(f"The graphs are {', '.join(GRAPHS)}; got {graphs}.")
-    for graph in graphs:
-        model.with_settings(transform=graph)
-    weights = {"a": Range(0.0, 1.0), "b": Range(0.0, 1.0)} if "weighted" in graphs else {}
-    return {**space, **({"graph": graphs} if graphs else {}), **{f"graph_{k}": v for k, v in weights.items()}}
-
-
-def _starting_graphs(graphs: list[str]) -> list[dict[str, Any]]:
-    """Each graph gets a trial with the model's own settings. The weighted one starts from the other three."""
-    starts: list[dict[str, Any]] = [{"graph": graph} for graph in graphs if graph != "weighted"]
-    if "weighted" in graphs:
-        corners = {"traditional": (0.0, 0.0), "up": (1.0, 1.0), "dg": (1.0, 0.0), "weighted": (0.5, 0.5)}
-        starts += [
-            {"graph": "weighted", "graph_a": a, "graph_b": b}
-            for graph, (a, b) in corners.items()
-            if {"graph": graph} not in starts
+    def table(self) -> pd.DataFrame:
+        rows = [
+            self.settings(trial.point) | {CRITERION: trial.score, "seconds": trial.seconds}
+            for trial in self._search.trials
         ]
-    return starts or [{}]
+        return pd.DataFrame(rows).rename_axis("trial")
+
+    def _planned(self) -> dict[str, Any]:
+        """A round opens with every graph at the best settings so far, or at first the model's own.
+
+        Left alone, the sampler stays with whichever graph happened to meet good settings first.
+        """
+        search, landmarks = self._search, self._graphs.landmarks
+        rounds, place = divmod(len(search.trials), _ROUND)
+        settings = dict(self._model)
+        if rounds:
+            settings = search.settings(search.best(rounds * _ROUND).point)
+            landmarks = [one for one in landmarks if settings | one != settings]
+        return settings | landmarks[place] if place < len(landmarks) else {}
+
+    def _try(self, point: dict[str, Any]) -> tuple[Recommender, Trial]:
+        started, score, epochs = time.perf_counter(), None, None
+        model = self._model.with_settings(**self.settings(point))
+        with contextlib.suppress(DivergenceError):
+            score = self._held_out.mean_ndcg(model.run(self._job).ranker, 20)
+            if "epochs" in type(model).model_fields and CRITERION in model.history:
+                epochs = best_epoch(model.history)
+        return model, Trial(point=point, score=score, epochs=epochs, seconds=time.perf_counter() - started)
 
 
-def _changes(settings: dict[str, Any]) -> dict[str, Any]:
-    """With the graph and its weights as a transform."""
-    if "graph" not in settings:
-        return settings
-    graph, a, b = settings["graph"], settings.get("graph_a", 0), settings.get("graph_b", 0)
-    transform = WeightedImpressions(a, b) if graph == "weighted" else as_transform(graph)
-    return {name: one for name, one in settings.items() if not name.startswith("graph")} | {
-        "transform": transform
-    }
+def _own_space(model: Recommender) -> dict[str, Any]:
+    return {name: one for name, one in model.search_space.items() if name not in model.model_fields_set}
+
+
+def _refuse_mistakes(model: Recommender, space: Space, graphs: Graphs, job: Job) -> None:
+    """A mistake should show before the first fit, not after the fortieth."""
+    for name, values in space.items():
+        for value in extremes(name, values):
+            model.with_settings(**{name: value})
+    if graphs.names and (model.transform is not None or "transform" in space):
+        raise InputError("graphs would replace the model's transform. Give one or the other.")
+    if name := next((name for name in graphs.names if name != "traditional"), ""):
+        model.with_settings(transform=name).transformed(job)

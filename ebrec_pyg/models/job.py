@@ -59,7 +59,10 @@ class Job:
         return self._once(edge_type, lambda: Adjacency.of(self.graph, edge_type, self.device))
 
     def transformed(self, transform: Callable[[HeteroData], HeteroData]) -> HeteroData:
-        return transform(copy.copy(self.graph))
+        """The graph after a transform. Only the latest is kept, since a search can try very many."""
+        if self._derived.get("transform") != transform:
+            self._derived.update(transformed=transform(copy.copy(self.graph)), transform=transform)
+        return self._derived["transformed"]
 
     def without_rows(self, edge_types: list[schema.EdgeType]) -> torch.Tensor:
         """A mask of the users who are in none of these relations."""

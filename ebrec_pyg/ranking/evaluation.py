@@ -15,8 +15,9 @@ from ebrec_pyg.data.columns import checked_pairs, checked_table
 from ebrec_pyg.data.ids import as_array, few
 from ebrec_pyg.errors import DataWarning, InputError
 from ebrec_pyg.nn import Adjacency
-from ebrec_pyg.ranking.metrics import METRICS, Lists
+from ebrec_pyg.ranking.metrics import METRICS, Lists, ndcg
 from ebrec_pyg.ranking.ranker import Catalogue, Ids, Ranker, Scorer, checked_k
+from ebrec_pyg.ranking.sparse import SparseScores
 
 
 class HasRanker(Protocol):
@@ -139,12 +140,27 @@ class HeldOut:
         if not names or not set(names) <= set(METRICS):
             raise InputError(f"The metrics are {', '.join(METRICS)}; got {names}.")
         _, columns = ranker.top(self._users, max(cutoffs), ruled_out, exclude_seen)
+        lists = self._lists(ranker, columns)
+        return {f"{name}@{k}": METRICS[name](lists, k).cpu().numpy() for k in cutoffs for name in names}
+
+    def mean_ndcg(self, ranker: Ranker, k: int) -> float:
+        """The value that `metrics` gives, without ranking for users who are sure to have no hit."""
+        count, ranked = len(ranker.catalogue.targets), torch.ones_like(self._users, dtype=torch.bool)
+        # With many pairs each, few users would be spared.
+        if isinstance(ranker.score, SparseScores) and len(self._keys) <= 2 * len(self._users):
+            users, targets = np.divmod(self._keys.cpu().numpy(), count)
+            hopeful = users[~ranker.score.out_of_reach(users, targets, k)]
+            ranked = torch.isin(self._users, torch.from_numpy(hopeful).to(ranked.device))
+        columns = self._users.new_full((len(ranked), min(k, count)), -1)
+        columns[ranked] = ranker.top(self._users[ranked], k)[1]
+        return float(ndcg(self._lists(ranker, columns), k).mean())
+
+    def _lists(self, ranker: Ranker, columns: Tensor) -> Lists:
         # A stranger's keys are negative, so they never hit.
         keys = self._users.unsqueeze(1) * len(ranker.catalogue.targets) + columns
         nearest = self._keys[torch.searchsorted(self._keys, keys).clamp_(max=len(self._keys) - 1)]
         hits = ((nearest == keys) & (columns >= 0)).double()
-        lists = Lists(columns, hits, self._relevant, ranker.catalogue.seen.column_sum)
-        return {f"{name}@{k}": METRICS[name](lists, k).cpu().numpy() for k in cutoffs for name in names}
+        return Lists(columns, hits, self._relevant, ranker.catalogue.seen.column_sum)
 
 
 def _ranker_of(function: Any, graph: HeteroData | None, held_out: pd.DataFrame) -> Ranker:

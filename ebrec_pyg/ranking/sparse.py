@@ -10,17 +10,36 @@ from torch import Tensor
 
 from ebrec_pyg.ranking.topk import sort_order
 
-# How many scores one call may shortlist, which bounds its memory.
-_SHORTLISTED = 2**22
+# The product sets aside k places for each row, filled or not, and counts them in 32 bits.
+_PLACES_AT_ONCE = 2**23
 _SPARE_PLACES = 3
+_RIVALS, _PAIRS_AT_ONCE = 256, 2**12
 
 
 def top_products(left: sparse.csr_array, right: sparse.csr_array, k: int) -> sparse.csr_array:
     """The `k` largest positive entries in each row of `left @ right`. The whole product never exists."""
     from similaripy import dot_product
 
-    threads = torch.get_num_threads()
-    return dot_product(left, right, k=k, verbose=False, format_output="csr", num_threads=threads)
+    k = min(k, right.shape[1])
+    rows = max(1, _PLACES_AT_ONCE // k)
+    options = {"verbose": False, "format_output": "csr", "num_threads": torch.get_num_threads()}
+    if left.shape[0] <= rows:
+        return dot_product(left, right, k=k, block_size=None, **options)
+    blocks = (left[start : start + rows] for start in range(0, left.shape[0], rows))
+    return sparse.vstack([top_products(block, right, k) for block in blocks], format="csr")
+
+
+def top_entries(matrix: sparse.csr_array, k: int) -> sparse.csr_array:
+    """The `k` largest entries in each row of a positive float32 matrix. Of equals, the first stored stay."""
+    lengths = np.diff(matrix.indptr)
+    kept = np.ones(matrix.nnz, dtype=bool)
+    # Positive floats sort as their bits do.
+    order = np.arange(matrix.nnz) - (matrix.data.view(np.int32).astype(np.int64) << 32)
+    for start, end in zip(matrix.indptr[:-1][lengths > k], matrix.indptr[1:][lengths > k], strict=True):
+        row = order[start:end]
+        np.less(row, np.partition(row, k)[k], out=kept[start:end])
+    row_start = np.append(0, lengths.clip(max=min(k, matrix.shape[1])).cumsum()).astype(matrix.indptr.dtype)
+    return sparse.csr_array((matrix.data[kept], matrix.indices[kept], row_start), shape=matrix.shape)
 
 
 def identity(size: int) -> sparse.csr_array:
@@ -53,17 +72,52 @@ class SparseScores:
         width = k + _SPARE_PLACES
         values = torch.zeros(len(users), width, dtype=torch.float32)
         columns = torch.zeros(len(users), width, dtype=torch.long)
-        rows = max(1, _SHORTLISTED // width)
-        for start in range(0, len(users), rows):
-            best = top_products(self.profiles[users[start : start + rows].cpu().numpy()], weights, width)
-            filled = np.arange(width) < np.diff(best.indptr)[:, None]
-            values[start : start + rows].numpy()[filled] = best.data
-            columns[start : start + rows].numpy()[filled] = best.indices
+        best = top_products(self.profiles[users.cpu().numpy()], weights, width)
+        filled = np.arange(width) < np.diff(best.indptr)[:, None]
+        values.numpy()[filled], columns.numpy()[filled] = best.data, best.indices
         order = sort_order(values, columns).argsort(dim=1, descending=True)
         values, columns = values.gather(1, order).to(users.device), columns.gather(1, order).to(users.device)
         return values[:, :k], columns[:, :k], values[:, k - 1] > values[:, -1]
+
+    def out_of_reach(self, users: np.ndarray, targets: np.ndarray, k: int) -> np.ndarray:
+        """For each pair, whether `k` targets that the user lacks are sure to rank above it.
+
+        Scoring a few likely rivals settles that for most pairs, at a fraction of the cost of their lists.
+        """
+        rivals = np.argsort(-(self.profiles.sum(axis=0) @ self.weights))[:_RIVALS]
+        to_rivals = self._without_seen[:, rivals].toarray()
+        ahead = np.empty(len(users), dtype=np.int64)
+        for start in range(0, len(users), _PAIRS_AT_ONCE):
+            block = slice(start, start + _PAIRS_AT_ONCE)
+            profiles = self.profiles[users[block]]
+            scores, sizes = self._pair_scores(profiles, targets[block]), np.diff(profiles.indptr)
+            # The margin covers sums that round differently. A zero comes after every lower column.
+            better = np.count_nonzero(profiles @ to_rivals > 1.001 * scores[:, None], axis=1)
+            ahead[block] = np.where((scores == 0) & (sizes > 0), targets[block] - sizes, better)
+        return ahead >= k
+
+    def _pair_scores(self, profiles: sparse.csr_array, targets: np.ndarray) -> np.ndarray:
+        """Each profile's score for its own target."""
+        steps = profiles.tocoo()
+        shares = steps.data * _entries(self.weights, steps.col, targets[steps.row])
+        return np.bincount(steps.row, shares, len(targets)).astype(np.float32)
 
     @cached_property
     def _without_seen(self) -> sparse.csr_array:
         """What a user has then scores minus infinity, at no cost: a filter would double the time."""
         return self.weights - identity(self.weights.shape[0]) * np.float32(np.inf)
+
+
+def _entries(matrix: sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """`matrix[rows, columns]` by bisection. SciPy's own indexing reads each row from end to end."""
+    if not matrix.nnz:
+        return np.zeros(len(rows))
+    matrix.sort_indices()
+    place, end = matrix.indptr[rows].astype(np.int64), matrix.indptr[rows + 1]
+    for power in reversed(range(int(np.diff(matrix.indptr).max()).bit_length())):
+        further = place + 2**power
+        place = np.where(
+            (further < end) & (matrix.indices.take(further, mode="clip") <= columns), further, place
+        )
+    found = (place < end) & (matrix.indices.take(place, mode="clip") == columns)
+    return matrix.data.take(place, mode="clip") * found
