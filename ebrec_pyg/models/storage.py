@@ -6,6 +6,7 @@ switches from a whole old model to a whole new one.
 
 import hashlib
 import io
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -27,6 +28,7 @@ FORMAT = 1
 MANIFEST = "model.json"
 
 _Checksum = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+_installed = cache(version)  # Each lookup parses a long file, and every fit asks.
 
 
 class _Header(BaseModel):
@@ -54,7 +56,7 @@ class _Manifest(_Header):
 def versions() -> dict[str, str]:
     return {
         "ebrec_pyg": ebrec_pyg.__version__,
-        **{name: version(name) for name in ("torch", "torch_geometric")},
+        **{name: _installed(name) for name in ("torch", "torch_geometric")},
     }
 
 
