@@ -92,6 +92,42 @@ def stand_in(name: str, scale: float = 1, seed: int = 0) -> HeteroData:
     return synthetic(**sizes, skew=skew, seed=seed)
 
 
+def impression_log(
+    users: int = 1000,
+    items: int = 500,
+    *,
+    clicks: int = 6,
+    skips: int = 20,
+    informative: bool = True,
+    seed: int = 0,
+) -> HeteroData:
+    """Generate clicks on items as `synthetic` does, and impressions, at random times from 0 to 1.
+
+    Args:
+        users, items: Node counts. Ids are positions.
+        clicks: For the average user. Each is also an impression, at the same time.
+        skips: About how many more items the average user was shown.
+        informative: Whether those follow the user's tastes, or are drawn evenly and say nothing.
+        seed: The same seed gives the same graph, and the same clicks for either kind of skips.
+    """
+    if clicks < 1 or skips < 1 or clicks + skips > items:
+        raise InputError(f"clicks and skips must be at least 1, and together at most the {items} items.")
+    graph = synthetic(users, items, items, user_item=users * clicks, seed=seed)
+    graph, random = graph.edge_type_subgraph([schema.USER_ITEM]), np.random.default_rng([seed, 1])
+    taken = schema.edges(graph, schema.USER_ITEM)
+    time = torch.from_numpy(random.random(users * (clicks + skips)))
+    set_edges(graph, schema.USER_ITEM, taken, time[: users * clicks])
+
+    fame = 1 + np.bincount(taken[1], minlength=items) if informative else np.ones(items)
+    tastes, noise = (graph["user"].taste, graph["item"].taste[:, 0]), 0.2 if informative else 1
+    keys = _draw(users * skips, np.ones(users), tastes[0], fame, tastes[1], noise, random)
+    skipped = torch.from_numpy(np.stack(np.divmod(keys, items)))
+    skipped = skipped[:, ~schema.among(torch.from_numpy(keys), schema.pair_keys(taken, items))]
+    shown = torch.cat([taken, skipped], dim=1)
+    set_edges(graph, schema.saw("item"), shown, time[: shown.size(1)])
+    return graph
+
+
 def _draw(
     count: int,
     row_weight: np.ndarray,

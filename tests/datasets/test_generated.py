@@ -36,3 +36,18 @@ def test_a_stand_in_has_the_real_proportions():
 def test_refuses_more_pairs_than_can_exist():
     with pytest.raises(eb.InputError, match="between 1 and 4 pairs"):
         eb.datasets.synthetic(2, 2, 2, user_bundle=5)
+
+
+@pytest.mark.parametrize(("informative", "to_taste"), [(True, 0.7), (False, 0.2)])
+def test_an_impression_log(informative, to_taste):
+    graph = eb.datasets.impression_log(300, 100, clicks=3, skips=5, informative=informative)
+    tables = eb.data.to_frames(graph)
+    shown = tables["impressions"].merge(tables["user_item"], how="left", indicator=True)
+    assert (shown["_merge"] == "both").sum() == len(tables["user_item"]) == 900
+    skips = shown[shown["_merge"] == "left_only"]
+    matches = (graph["user"].taste[skips["user"]] == graph["item"].taste[skips["item"]]).any(axis=1)
+    assert matches.mean() == pytest.approx(to_taste, abs=0.1)
+    again = eb.data.to_frames(eb.datasets.impression_log(300, 100, clicks=3, skips=5))
+    assert again["user_item"].equals(tables["user_item"])
+    with pytest.raises(eb.InputError, match="at most the 10 items"):
+        eb.datasets.impression_log(items=10)
