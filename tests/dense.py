@@ -2,6 +2,7 @@
 
 import torch
 import torch.nn.functional as F
+from torch_geometric.data import HeteroData
 
 
 def matrix(graph, edge_type):
@@ -32,3 +33,17 @@ def assert_same_values_and_gradients(actual, expected, inputs, **tolerance):
         torch.autograd.grad(result, inputs, upstream, retain_graph=True) for result in (actual, expected)
     ]
     torch.testing.assert_close(*gradients, **tolerance)
+
+
+def graph_of(clicks, shown, target="item"):
+    """A graph from the 0/1 matrices R and M."""
+    graph = HeteroData()
+    graph["user"].num_nodes, graph[target].num_nodes = torch.as_tensor(clicks).shape
+    graph["user", "interacts", target].edge_index = torch.as_tensor(clicks).nonzero().T
+    graph["user", "saw", target].edge_index = torch.as_tensor(shown).nonzero().T
+    return graph
+
+
+def mixed(clicks, shown, a, b):
+    """The impressions paper's A and B."""
+    return a * shown + (1 - a) * clicks, b * shown + (1 - b) * clicks

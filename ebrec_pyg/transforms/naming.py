@@ -36,7 +36,10 @@ def as_transform(value: Any) -> Any:
     try:
         if isinstance(value, str):
             name, _, weights = value.lower().partition(":")
-            return _KINDS[name](*map(float, weights.split(",") if weights else []))
+            if not weights:
+                return _KINDS[name]()
+            a, b = map(float, weights.split(","))
+            return _KINDS[name](a, b)
         arguments = dict(value)
         if "unsaved" in arguments:
             return _Unsaved(arguments["unsaved"])

@@ -1,23 +1,37 @@
 """Each network's scores, loss and gradients against its paper's formulas on dense matrices."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 import torch.nn.functional as F
 
 import ebrec_pyg as eb
-from ebrec_pyg.data.schema import BUNDLE_ITEM, PSEUDO_ITEM, USER_BUNDLE, USER_ITEM
+from ebrec_pyg.data.schema import BUNDLE_ITEM, PSEUDO_ITEM, USER_BUNDLE, USER_ITEM, saw
 from ebrec_pyg.models.base import Job
 from ebrec_pyg.models.lightgcl import low_rank
 from ebrec_pyg.nn import Adjacency
 from ebrec_pyg.training import Batches
-from tests.dense import assert_same_values_and_gradients, matrix, nce, row_mean, sym
+from tests.dense import assert_same_values_and_gradients, matrix, mixed, nce, row_mean, sym
 
 GRAPH = eb.transforms.PseudoItems(eb.Popularity(), k=3)(eb.datasets.synthetic(12, 20, 16))
 X, Y, Z, PSEUDO = (matrix(GRAPH, one) for one in (USER_BUNDLE, USER_ITEM, BUNDLE_ITEM, PSEUDO_ITEM))
+# Impressions that miss some of the interactions.
+SHOWN = eb.datasets.synthetic(12, 20, 16, user_item=120, user_bundle=90, seed=1)
+SHOWN_X, SHOWN_Y = (matrix(SHOWN, one) for one in (USER_BUNDLE, USER_ITEM))
+GRAPH[saw("bundle")].edge_index, GRAPH[saw("item")].edge_index = SHOWN_X.nonzero().T, SHOWN_Y.nonzero().T
+
+
+def directed(model, clicks, shown, target):
+    """B and A: what users gather over, and what gathers from them."""
+    transform = model.transform
+    applies = transform is not None and transform.target in (None, target)
+    return mixed(clicks, shown, transform.b, transform.a) if applies else (clicks, clicks)
 
 
 def build(model):
-    network = model.network(Job(GRAPH, "bundle", 0, 0, torch.device("cpu"), False))
+    job = Job(GRAPH, "bundle", 0, 0, torch.device("cpu"), False)
+    network = model.network(replace(job, graph=model.transformed(job)))
     network.start_epoch()
     return network, next(iter(Batches(network.interactions.pairs, X.shape, 16, 2, network.random)))
 
@@ -49,9 +63,11 @@ def test_mfbpr():
     check(network, batch, scores, ranking_loss(scores, batch))
 
 
-def test_lightgcn():
-    network, batch = build(eb.LightGCN(layers=3))
-    users, bundles = (sum(hops(X, X, network.users, network.targets, 3)) / 4).split(list(X.shape))
+@pytest.mark.parametrize("transform", [None, "up", "dg", "weighted:0.3,0.8"])
+def test_lightgcn(transform):
+    network, batch = build(model := eb.LightGCN(layers=3, transform=transform))
+    edges = directed(model, X, SHOWN_X, "bundle")
+    users, bundles = (sum(hops(*edges, network.users, network.targets, 3)) / 4).split(list(X.shape))
     check(network, batch, users @ bundles.T, ranking_loss(users @ bundles.T, batch))
 
 
@@ -87,6 +103,11 @@ def test_low_rank_is_capped_by_the_matrix():
         eb.EBRec(),
         eb.EBRec(user_path_weight=0),
         eb.EBRec(contrast_weight=0),
+        eb.CrossCBR(layers=2, transform="dg"),
+        eb.CrossCBR(hide_batch=True, transform="up"),
+        eb.EBRec(layers=2, transform="weighted:0.3,0.8"),
+        eb.EBRec(transform=eb.transforms.DirectedImpressions(target="item")),
+        eb.EBRec(transform=eb.transforms.DirectedImpressions(target="bundle")),
     ],
 )
 def test_crosscbr_and_ebrec(model):
@@ -114,7 +135,8 @@ def test_crosscbr_and_ebrec(model):
         for (one, other), nodes in zip((users, bundles), batch.pairs, strict=True)
     )
     loss = ranking_loss(scores, batch, model.loss) + model.contrast_weight * contrast / 2
-    check(network, batch, views(Y, Y, X, X, Z, 1)[0], loss)
+    intact = *directed(model, Y, SHOWN_Y, "item"), *directed(model, X, SHOWN_X, "bundle"), Z
+    check(network, batch, views(*intact, 1)[0], loss)
 
 
 def test_each_direction_has_its_own_dropout_drawn_each_epoch():
