@@ -1,6 +1,6 @@
 """The `ebrec` command. Each subcommand imports the library only when it runs, so `--help` is instant."""
 
-from ebrec_pyg.cli import serving, studies
+from ebrec_pyg.cli import serving, studies, tuning
 from ebrec_pyg.cli.commands import main
 
 main.add_command(serving.recommend)
@@ -10,5 +10,6 @@ main.add_command(serving.similar)
 main.add_command(serving.export)
 main.add_command(studies.compare)
 main.add_command(studies.audit)
+main.add_command(tuning.tune)
 
 __all__ = ["main"]

@@ -6,11 +6,19 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 import ebrec_pyg as eb
 from ebrec_pyg.cli import options, studies
 from ebrec_pyg.cli.options import PATH
 from ebrec_pyg.errors import EbrecError
+
+# For each way to split, its function and the options that it takes.
+_SPLITS = {
+    "random": ("random_split", ("valid", "test", "seed")),
+    "last": ("leave_last_out", ("drop_short",)),
+    "time": ("time_split", ("valid_from", "test_from")),
+}
 
 
 class _Commands(click.Group):
@@ -59,33 +67,42 @@ def demo(seed: int) -> None:
 @main.command()
 @click.argument("data")
 @click.option("--out", type=PATH, required=True, help="A new or empty folder.")
-@click.option("--valid", default=0.1, help="Share of pairs for choosing the epoch.")
-@click.option("--test", default=0.2, help="Share of pairs for the final score.")
-@click.option("--target", type=click.Choice(["bundle", "item"]), help="Whose pairs. By default bundles.")
+@click.option(
+    "--by",
+    type=click.Choice(list(_SPLITS)),
+    default="random",
+    help="Random shares of each user's pairs, each user's last two, or two moments.",
+)
+@click.option("--valid", default=0.1, help="By random: the share of pairs for choosing the epoch.")
+@click.option("--test", default=0.2, help="By random: the share of pairs for the final score.")
+@click.option("--drop-short", is_flag=True, help="By last: drop users with fewer than 3 pairs.")
+@click.option("--valid-from", metavar="MOMENT", help="By time: a date or number. By default a tenth earlier.")
+@click.option("--test-from", metavar="MOMENT", help="By time: a date or number. By default the last tenth.")
+@options.target
 @click.option(
     "--format", "suffix", type=click.Choice(["csv", "parquet"]), default="csv", help="Of the files."
 )
 @options.columns
 @options.seed
 def split(
-    data: str,
-    out: Path,
-    valid: float,
-    test: float,
-    target: Any,
-    suffix: str,
-    columns: dict[str, str],
-    seed: int,
+    data: str, out: Path, by: str, target: Any, suffix: str, columns: dict[str, str], **given: Any
 ) -> None:
-    """Hold out random shares of each user's pairs.
+    """Hold out validation and test pairs.
 
-    DATA is as for `fit`. The parts of a public data set are joined and split anew.
+    DATA is as for `fit`. The parts of a public data set are joined and split anew. Split a log by last or
+    by time, which also cuts its impressions where the held-out pairs begin.
 
     \b
       ebrec split tables/ --out split/ --column customer=user
+      ebrec split log.csv --by last --out split/
+      ebrec split log.csv --by time --valid-from 2024-03-01 --test-from 2024-03-08 --out split/
     """
+    function, names = _SPLITS[by]
+    for name in sorted(given.keys() - {*names, "seed"}):
+        if click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT:
+            raise click.UsageError(f"--{name.replace('_', '-')} does not apply to --by {by}.")
     graph = eb.data.read_all(eb.datasets.locate(data), columns)
-    parts = eb.random_split(graph, valid, test, seed=seed, target=target)
+    parts = getattr(eb, function)(graph, target=target, **{name: given[name] for name in names})
     eb.data.write_split(parts, out, f".{suffix}")
     _say(f"Wrote {out}, with {len(parts.valid):,} validation and {len(parts.test):,} test pairs.")
     if others := graph.num_edges - parts.train.num_edges - len(parts.valid) - len(parts.test):
@@ -95,48 +112,38 @@ def split(
 @main.command()
 @click.argument("data")
 @click.option("--out", type=PATH, required=True, help="The model's folder. An earlier model is replaced.")
-@click.option(
-    "--model", "name", default="ebrec", help="ebrec, crosscbr, lightgcl, lightgcn, mfbpr or popularity."
-)
-@click.option("--preset", help="The authors' settings for youshu, netease or ifashion.")
-@click.option("--epochs", type=int, help="The most epochs; short for --set epochs=N.")
-@options.settings
+@options.model
 @click.option("--valid", type=float, help="Share of pairs that chooses the epoch; 0 trains for all epochs.")
 @options.columns
 @options.seed
 @options.device
-@click.option("--quiet", is_flag=True, help="No progress bar.")
+@options.quiet
 def fit(
     data: str,
     out: Path,
-    name: str,
-    preset: str | None,
-    epochs: int | None,
-    settings: dict[str, str],
     valid: float | None,
     columns: dict[str, str],
     seed: int,
     device: str,
     quiet: bool,
+    **described: Any,
 ) -> None:
     """Train a model and save it.
 
-    DATA is a folder with tables named user_bundle, user_item and bundle_item (CSV or Parquet), a folder
-    from `ebrec split` or in CrossCBR's layout, or one of the names Youshu, NetEase and iFashion.
+    DATA is a folder with tables named user_bundle, user_item, bundle_item and impressions (CSV or
+    Parquet), a folder from `ebrec split` or in CrossCBR's layout, or one of the names Youshu, NetEase and
+    iFashion. It can also be an impression log: KuaiRand, MIND, ContentWise, or one file with the columns
+    user, item (or bundle, or a list of either), clicked and time.
+
     The epoch is chosen on the folder's validation part, or else on a tenth of the pairs.
     With --valid, a validation part joins the training pairs.
 
     \b
       ebrec fit tables/ --out model/
       ebrec fit Youshu --model crosscbr --preset youshu --set dim=128 --out model/
+      ebrec fit log.csv --model rp3beta --transform dg --out model/
     """
-    changes: dict[str, Any] = {
-        key: None if text.lower() == "none" else text for key, text in settings.items()
-    }
-    if epochs is not None:
-        changes["epochs"] = epochs
-    kind = eb.models.model_class(name)
-    model = kind.preset(preset, **changes) if preset else kind(**changes)
+    model = options.model_of(**described)
     eb.models.storage.check_destination(out)
 
     folder, held_out = eb.datasets.locate(data), []
@@ -147,7 +154,7 @@ def fit(
         graph = eb.read_graph(folder, columns)
     choice = {"valid": valid} if valid is not None else {"valid": held_out} if len(held_out) else {}
     model.fit(graph, **choice, seed=seed, device=device, progress=not quiet).save(out)
-    _say(f"Saved {kind.__name__} to {out}.")
+    _say(f"Saved {type(model).__name__} to {out}.")
 
 
 @main.command()
@@ -160,7 +167,7 @@ def fit(
 def evaluate(
     folder: Path, test: str, k: list[int], columns: dict[str, str], device: str, **filters: Any
 ) -> None:
-    """Print Recall and NDCG as JSON.
+    """Print Recall, NDCG, Precision, Coverage, Gini diversity and Novelty as JSON.
 
     TEST is a table of held-out pairs, a folder with a test part, or the name of a public data set.
 

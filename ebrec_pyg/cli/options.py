@@ -1,6 +1,7 @@
 """Options that several commands share, and how their text becomes arguments."""
 
 from collections.abc import Callable, Iterable
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import click
 from ebrec_pyg.errors import InputError
 
 PATH = click.Path(path_type=Path)
+Command = Callable[..., None]
 
 
 def _assignments(context: click.Context, option: click.Parameter, values: Iterable[str]) -> dict[str, str]:
@@ -32,14 +34,10 @@ columns = click.option(
     callback=_assignments,
     help="One of your column names, such as customer=user. Repeatable.",
 )
-settings = click.option(
-    "--set",
-    "settings",
-    metavar="NAME=VALUE",
-    multiple=True,
-    callback=_assignments,
-    help="A setting of the model, such as dim=128 or patience=none. Repeatable.",
+target = click.option(
+    "--target", type=click.Choice(["bundle", "item"]), help="What is ranked. By default bundles, if any."
 )
+quiet = click.option("--quiet", is_flag=True, help="No progress bar.")
 cutoffs = click.option(
     "--k",
     metavar="K[,K...]",
@@ -50,16 +48,48 @@ cutoffs = click.option(
 )
 
 
-def filters(command: Callable[..., None]) -> Callable[..., None]:
-    """The filters of every command that ranks. `ranking_filters` turns them into arguments."""
-    ids = "An id, or a table with a bundle (or item) column. Repeatable."
-    for option in (
-        click.option("--include-seen", is_flag=True, help="Keep what a user already has."),
-        click.option("--deny", metavar="ID|FILE", multiple=True, help=f"Never recommend these. {ids}"),
-        click.option("--allow", metavar="ID|FILE", multiple=True, help=f"Recommend only these. {ids}"),
-    ):
-        command = option(command)
-    return command
+def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
+# The options that describe a model. `model_of` builds it.
+model = _together(
+    click.option(
+        "--model",
+        "name",
+        default="ebrec",
+        help="Such as lightgcn or rp3beta. An unknown name lists them all.",
+    ),
+    click.option("--preset", help="The authors' settings for youshu, netease or ifashion."),
+    click.option("--epochs", type=int, help="The most epochs; short for --set epochs=N."),
+    click.option("--transform", metavar="up|dg|weighted:A,B", help="The graph to build from impressions."),
+    target,
+    click.option(
+        "--set",
+        "settings",
+        metavar="NAME=VALUE",
+        multiple=True,
+        callback=_assignments,
+        help="A setting of the model, such as dim=128 or patience=none. Repeatable.",
+    ),
+)
+
+# The filters of every command that ranks. `ranking_filters` turns them into arguments.
+_IDS = "An id, or a table with a bundle (or item) column. Repeatable."
+filters = _together(
+    click.option("--allow", metavar="ID|FILE", multiple=True, help=f"Recommend only these. {_IDS}"),
+    click.option("--deny", metavar="ID|FILE", multiple=True, help=f"Never recommend these. {_IDS}"),
+    click.option("--include-seen", is_flag=True, help="Keep what a user already has."),
+)
+
+
+def model_of(name: str, preset: str | None, settings: dict[str, str], **shorthands: Any) -> Any:
+    from ebrec_pyg.models import model_class
+
+    changes = {key: None if text.lower() == "none" else text for key, text in settings.items()}
+    changes |= {key: value for key, value in shorthands.items() if value is not None}
+    kind = model_class(name)
+    return kind.preset(preset, **changes) if preset else kind(**changes)
 
 
 def ranking_filters(

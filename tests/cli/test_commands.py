@@ -59,6 +59,15 @@ def test_filters_take_ids_and_files(ebrec, folder, tmp_path):
         ("fit tables --out new --set dim=wide", "dim='wide'"),
         ("fit tables --out new --model mfbpr --set lr=1e30", "diverged"),
         ("fit tables --out tables", "Not overwriting tables"),
+        ("fit tables --out new --model rp3beta --transform up", "needs impressions"),
+        ("fit tables --out new --model rp3beta --transform weighted:0.5", "weighted:A,B"),
+        ("fit tables --out new --model mfbpr --transform up", "would ignore it"),
+        ("split tables --out new --by last", "has a time"),
+        ("split tables --out new --by last --test 0.2", "--test does not apply to --by last"),
+        ("split tables --out new --test-from 5", "--test-from does not apply to --by random"),
+        ("tune tables --out tables", "Not overwriting tables"),
+        ("tune tables --out new --study new/s.json", "must lie outside --out"),
+        ("tune tables --model rp3beta --graphs traditional,dg --study s.json", "needs impressions"),
         ("split tables --out m", "already exists"),
         ("recommend m --user zed --out new.csv", "Unknown user: 'zed'"),
         ("recommend m --out new.xlsx", "must end in"),
@@ -89,3 +98,46 @@ def test_help_needs_no_torch():
     assert "ebrec fit tables/" in result.stdout
     assert "torch" not in result.stderr
     assert "pandas" not in result.stderr
+
+
+@pytest.fixture
+def log(tmp_path):
+    tables = to_frames(eb.datasets.impression_log(80, 60))
+    rows = tables["impressions"].merge(tables["user_item"].assign(clicked="yes"), how="left")
+    rows.fillna("no").to_csv(tmp_path / "log.csv", index=False)
+    return eb.read_log(tmp_path / "log.csv")
+
+
+@pytest.mark.parametrize(
+    ("options", "split"),
+    [
+        ("--by last --drop-short", lambda log: eb.leave_last_out(log, drop_short=True)),
+        ("--by time --valid-from 0.6 --test-from 0.8", lambda log: eb.time_split(log, 0.6, 0.8)),
+        ("--by random --test 0.3 --seed 2", lambda log: eb.random_split(log, test=0.3, seed=2)),
+    ],
+)
+def test_a_log_through_split_fit_and_evaluate(ebrec, log, options, split):
+    ebrec(f"split log.csv --out parts {options}")
+    ebrec("fit parts --model rp3beta --transform weighted:0.3,0.1 --target item --out m")
+    parts, weighted = split(log), eb.transforms.WeightedImpressions(0.3, 0.1)
+    expected = eb.evaluate(eb.RP3beta(transform=weighted).fit(parts.train), parts.test)
+    assert len(expected) == 6
+    assert json.loads(ebrec("evaluate m parts")) == pytest.approx(expected)
+
+
+def test_tune_matches_python_and_resumes(ebrec, log):
+    ebrec("split log.csv --out parts --by last")
+    line = "tune parts --model p3alpha --set neighbors=9 --graphs up,dg --study s.json --no-refit --trials"
+    ebrec(f"{line} 2")
+    printed, parts = json.loads(ebrec(f"{line} 4 --out m")), eb.read_split("parts")
+    found = eb.tune(eb.P3alpha(neighbors=9), parts, trials=4, graphs=["up", "dg"], refit=False)
+    assert (
+        printed["ndcg@20"] == found.score == pytest.approx(eb.evaluate(eb.load("m"), parts.valid)["ndcg@20"])
+    )
+    assert eb.P3alpha(neighbors=9, **printed["settings"]).describe() == found.model.describe()
+
+
+def test_tuning_on_data_with_no_split_ends_with_all_of_it(ebrec, log):
+    settings = json.loads(ebrec("tune log.csv --model rp3beta --transform dg --trials 2 --out m"))["settings"]
+    expected = eb.RP3beta(transform="dg", **settings).fit(log)
+    pd.testing.assert_frame_equal(eb.load("m").recommend(), expected.recommend())
