@@ -72,7 +72,8 @@ class RP3beta(P3alpha):
 
     beta: float = Field(0.3, ge=0, le=4)
 
-    search_space = {**P3alpha.search_space, "beta": Range(0.0, 2.0)}
+    # On an even scale a search seldom gets near 0, and then loses to the P3alpha that this model contains.
+    search_space = {**P3alpha.search_space, "beta": Range(0.003, 2.0, log=True)}
 
     def penalty(self, popularity: np.ndarray) -> np.ndarray:
         return np.power(popularity, -self.beta, out=np.zeros_like(popularity), where=popularity > 0)
