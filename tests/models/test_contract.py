@@ -16,9 +16,10 @@ from ebrec_pyg.errors import DataWarning, NotFittedError
 
 TRAINED = [eb.MFBPR, eb.LightGCN, eb.LightGCL, eb.CrossCBR, eb.EBRec]
 TRAINED += [eb.SGL, eb.UltraGCN, eb.DAM, eb.BundleNet, eb.BGCN, eb.MIDGN, eb.MultiCBR]
+UNTRAINED = [eb.Popularity, eb.OverlapLookup, eb.P3alpha, eb.RP3beta]
 
 
-@pytest.fixture(scope="module", params=[eb.Popularity, *TRAINED])
+@pytest.fixture(scope="module", params=[*UNTRAINED, *TRAINED])
 def kind(request):
     return request.param
 
@@ -35,7 +36,7 @@ def fitted(kind, planted):
 
 def test_beats_popularity_with_its_best_epoch(fitted, planted):
     floor = eb.evaluate(eb.Popularity().fit(planted.train), planted.test)["ndcg@20"]
-    if isinstance(fitted, eb.Popularity):
+    if type(fitted) in UNTRAINED:
         assert fitted.history.empty
     else:
         assert eb.evaluate(fitted, planted.test)["ndcg@20"] > 1.2 * floor
@@ -100,7 +101,7 @@ def test_fit_starts_afresh_repeats_and_touches_nothing(kind, planted, tables):
     )
     model.fit(eb.from_frames(**tables))
     assert_frame_equal(model.fit(planted.train, seed=1).recommend(), first, check_exact=True)
-    assert model.fit(planted.train, seed=2).recommend().equals(first) == (kind is eb.Popularity)
+    assert model.fit(planted.train, seed=2).recommend().equals(first) == (kind in UNTRAINED)
 
 
 def test_its_own_validation_pairs_go_back_into_the_graph(kind, planted):
