@@ -17,8 +17,8 @@ from ebrec_pyg.models.space import Range, Space
 
 
 class Trial(BaseModel):
-    point: dict[str, int | float]
-    """For each setting, its value in a range or its place in a list of choices."""
+    point: dict[str, int | float | None]
+    """For each setting, its place in a list of choices, or its value in a range or `None` for automatic."""
     score: float | None
     """`None` if training diverged."""
     epochs: int | None = None
@@ -84,16 +84,16 @@ class Search:
         for name, value in settings.items():
             values = self._space.get(name, ())
             if isinstance(values, Range):
-                if value is not None and values.low <= value <= values.high:
+                if value is None or values.low <= value <= values.high:
                     yield name, value
             elif value in values:
                 yield name, values.index(value)
 
     def _add(self, trial: Trial) -> None:
         self.trials.append(trial)
-        self._study.add_trial(
-            optuna.create_trial(params=trial.point, distributions=self._distributions, value=trial.score or 0)
-        )
+        params = {name: value for name, value in trial.point.items() if value is not None}
+        ranges = {name: self._distributions[name] for name in params}
+        self._study.add_trial(optuna.create_trial(params=params, distributions=ranges, value=trial.score or 0))
 
     def _read(self, file: Path) -> list[Trial]:
         try:

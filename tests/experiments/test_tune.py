@@ -31,9 +31,8 @@ def test_every_model(kind, planted):
     assert set(found.settings) == set(kind.search_space) - set(quick)
     assert found.score == found.trials["ndcg@20"].max()
     assert found.score == pytest.approx(eb.evaluate(found.model, planted.valid)["ndcg@20"])
-    assert found.trials.iloc[0][list(found.settings)].to_dict() == {
-        name: getattr(model, name) for name in found.settings
-    }
+    own = pd.Series({name: getattr(model, name) for name in found.settings}, dtype=object).dropna()
+    assert found.trials.iloc[0][list(found.settings)].dropna().to_dict() == own.to_dict()
     with pytest.raises(eb.errors.NotFittedError):
         model.recommend()
 
