@@ -1,6 +1,6 @@
 """Time RP3beta beside similaripy, and a search beside the same fits and evaluations made one by one.
 
-python -m benchmarks.walks [--scale 0.1] [--repeats 3]     on the user-item pairs of the iFashion stand-in
+python -m benchmarks.walks [--scale 0.1] [--repeats 5]     on the user-item pairs of the iFashion stand-in
 python -m benchmarks.walks --search LOG [--trials 50]      on an impression log, such as KuaiRand's folder
 """
 
@@ -63,7 +63,7 @@ def search(log: str, trials: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--scale", type=float, default=1, help="times the size of iFashion")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--search", metavar="LOG", help="time a search on this log instead")
     parser.add_argument("--trials", type=int, default=50)
     options = parser.parse_args()

@@ -93,7 +93,9 @@ class Search:
         self.trials.append(trial)
         params = {name: value for name, value in trial.point.items() if value is not None}
         ranges = {name: self._distributions[name] for name in params}
-        self._study.add_trial(optuna.create_trial(params=params, distributions=ranges, value=trial.score or 0))
+        self._study.add_trial(
+            optuna.create_trial(params=params, distributions=ranges, value=trial.score or 0)
+        )
 
     def _read(self, file: Path) -> list[Trial]:
         try:

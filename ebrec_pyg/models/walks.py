@@ -15,7 +15,7 @@ from ebrec_pyg.models.fitted import Fitted, Profiles
 from ebrec_pyg.models.job import Job
 from ebrec_pyg.models.scorers import Reason
 from ebrec_pyg.models.space import Range
-from ebrec_pyg.ranking.sparse import SparseScores, identity, top_entries, top_products
+from ebrec_pyg.ranking.sparse import SparseScores, identity, keep_largest, top_products
 from ebrec_pyg.transforms import Directions
 
 
@@ -52,7 +52,7 @@ class P3alpha(Recommender):
         weights = _best_of_rows(out, back, self.neighbors)
         if self.normalize:
             weights.data = weights.data / np.repeat(weights.sum(axis=1), np.diff(weights.indptr))
-        weights = top_entries(weights.T.tocsr(), self.neighbors).T.tocsr()
+        weights = keep_largest(weights.T.tocsr(), self.neighbors).T.tocsr()
         parts = {"weights": weights.data, "columns": weights.indices, "row_start": weights.indptr}
         tensors = {name: torch.from_numpy(array) for name, array in parts.items()}
         return tensors | {"cold": job.catalogue.seen.row_sum == 0}, untrained()

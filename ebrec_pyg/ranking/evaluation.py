@@ -145,22 +145,23 @@ class HeldOut:
 
     def mean_ndcg(self, ranker: Ranker, k: int) -> float:
         """The value that `metrics` gives, without ranking for users who are sure to have no hit."""
-        count, ranked = len(ranker.catalogue.targets), torch.ones_like(self._users, dtype=torch.bool)
+        ranked: Tensor | slice = slice(None)
         # With many pairs each, few users would be spared.
         if isinstance(ranker.score, SparseScores) and len(self._keys) <= 2 * len(self._users):
-            users, targets = np.divmod(self._keys.cpu().numpy(), count)
-            hopeful = users[~ranker.score.out_of_reach(users, targets, k)]
-            ranked = torch.isin(self._users, torch.from_numpy(hopeful).to(ranked.device))
-        columns = self._users.new_full((len(ranked), min(k, count)), -1)
-        columns[ranked] = ranker.top(self._users[ranked], k)[1]
-        return float(ndcg(self._lists(ranker, columns), k).mean())
+            users, targets = np.divmod(self._keys.cpu().numpy(), len(ranker.catalogue.targets))
+            hopeful = torch.from_numpy(users[~ranker.score.out_of_reach(users, targets, k)])
+            if not len(hopeful):
+                return 0.0
+            ranked = schema.among(self._users.cpu(), hopeful).to(self._users.device)
+        lists = self._lists(ranker, ranker.top(self._users[ranked], k)[1], ranked)
+        return float(ndcg(lists, k).sum()) / len(self._users)
 
-    def _lists(self, ranker: Ranker, columns: Tensor) -> Lists:
+    def _lists(self, ranker: Ranker, columns: Tensor, ranked: Tensor | slice = slice(None)) -> Lists:
         # A stranger's keys are negative, so they never hit.
-        keys = self._users.unsqueeze(1) * len(ranker.catalogue.targets) + columns
+        keys = self._users[ranked].unsqueeze(1) * len(ranker.catalogue.targets) + columns
         nearest = self._keys[torch.searchsorted(self._keys, keys).clamp_(max=len(self._keys) - 1)]
         hits = ((nearest == keys) & (columns >= 0)).double()
-        return Lists(columns, hits, self._relevant, ranker.catalogue.seen.column_sum)
+        return Lists(columns, hits, self._relevant[ranked], ranker.catalogue.seen.column_sum)
 
 
 def _ranker_of(function: Any, graph: HeteroData | None, held_out: pd.DataFrame) -> Ranker:

@@ -17,29 +17,33 @@ _RIVALS, _PAIRS_AT_ONCE = 256, 2**12
 
 
 def top_products(left: sparse.csr_array, right: sparse.csr_array, k: int) -> sparse.csr_array:
-    """The `k` largest positive entries in each row of `left @ right`. The whole product never exists."""
+    """The `k` largest positive entries in each row of `left @ right`. A large product never exists whole."""
     from similaripy import dot_product
 
     k = min(k, right.shape[1])
     rows = max(1, _PLACES_AT_ONCE // k)
-    options = {"verbose": False, "format_output": "csr", "num_threads": torch.get_num_threads()}
-    if left.shape[0] <= rows:
-        return dot_product(left, right, k=k, block_size=None, **options)
-    blocks = (left[start : start + rows] for start in range(0, left.shape[0], rows))
-    return sparse.vstack([top_products(block, right, k) for block in blocks], format="csr")
+    if left.shape[0] > rows:
+        blocks = (left[start : start + rows] for start in range(0, left.shape[0], rows))
+        return sparse.vstack([top_products(block, right, k) for block in blocks], format="csr")
+    if np.diff(right.indptr)[left.indices].sum() <= k * left.shape[0]:
+        # The whole product fits in those places, and selecting from it is faster than keeping heaps.
+        return keep_largest(left @ right, k)
+    threads = torch.get_num_threads()
+    return dot_product(
+        left, right, k=k, verbose=False, format_output="csr", num_threads=threads, block_size=None
+    )
 
 
-def top_entries(matrix: sparse.csr_array, k: int) -> sparse.csr_array:
-    """The `k` largest entries in each row of a positive float32 matrix. Of equals, the first stored stay."""
-    lengths = np.diff(matrix.indptr)
-    kept = np.ones(matrix.nnz, dtype=bool)
-    # Positive floats sort as their bits do.
-    order = np.arange(matrix.nnz) - (matrix.data.view(np.int32).astype(np.int64) << 32)
-    for start, end in zip(matrix.indptr[:-1][lengths > k], matrix.indptr[1:][lengths > k], strict=True):
-        row = order[start:end]
-        np.less(row, np.partition(row, k)[k], out=kept[start:end])
-    row_start = np.append(0, lengths.clip(max=min(k, matrix.shape[1])).cumsum()).astype(matrix.indptr.dtype)
-    return sparse.csr_array((matrix.data[kept], matrix.indices[kept], row_start), shape=matrix.shape)
+def keep_largest(matrix: sparse.csr_array, k: int) -> sparse.csr_array:
+    """Drop all but the `k` largest positive entries of each row, in place."""
+    values, is_long = np.fmax(matrix.data, 0, out=matrix.data), np.diff(matrix.indptr) > k
+    for start, end in zip(
+        matrix.indptr[:-1][is_long].tolist(), matrix.indptr[1:][is_long].tolist(), strict=True
+    ):
+        row = values[start:end]
+        row[row.argpartition(-k)[:-k]] = 0
+    matrix.eliminate_zeros()
+    return matrix
 
 
 def identity(size: int) -> sparse.csr_array:

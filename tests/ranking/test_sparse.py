@@ -72,12 +72,11 @@ def test_most_misses_are_found_without_a_list():
 
 
 @given(st.integers(0, 99), st.integers(1, 12))
-def test_top_entries_and_products(seed, k):
+def test_top_products(seed, k):
     random = np.random.default_rng(seed)
     left, right = (np.float32(random.integers(-2, 3, shape).clip(0)) for shape in ((7, 4), (4, 10)))
     product = left @ right
     expected = product * ((-product).argsort(kind="stable").argsort() < k)
-    assert (sparse.top_entries(csr_array(product), k).toarray() == expected).all()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sparse, "_PLACES_AT_ONCE", 20)
         found = sparse.top_products(csr_array(left), csr_array(right), k).toarray()
