@@ -33,9 +33,13 @@ graph = eb.from_frames(
     bundle_item=contents,
     columns={"listener": "user", "playlist": "bundle", "track": "item"},
 )
-# Ten pairs are too few to spare any for validation. On real data, leave `valid` at its default.
-model = eb.EBRec().fit(graph, valid=0)
+model = eb.Blend().fit(graph)
 print(model.recommend(["ann", "flo"], k=2))
+print(model.explain("ann", "late night").head())
+
+# A new listener and a new playlist, with no retraining.
+wider = model.add_bundles(pd.DataFrame({"bundle": "sunday", "item": [101, 103, 104]}))
+print(wider.recommend_for(user_item=pd.DataFrame({"user": ["gus"], "item": [101]}), k=3))
 
 with TemporaryDirectory() as folder:
     model.save(folder)

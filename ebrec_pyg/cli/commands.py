@@ -56,12 +56,15 @@ def demo(seed: int) -> None:
     parts = eb.random_split(eb.datasets.synthetic(seed=seed), seed=seed)
     sizes = ", ".join(f"{parts.train[kind].num_nodes:,} {kind}s" for kind in parts.train.node_types)
     _say(f"Generated {sizes}, with planted tastes.")
-    models = [model.fit(parts.train, parts.valid, seed=seed) for model in (eb.Popularity(), eb.EBRec())]
+    models = [model.fit(parts.train, parts.valid, seed=seed) for model in (eb.Popularity(), eb.Blend())]
     click.echo(f"{'Held-out pairs':<16}{'Recall@20':>10}{'NDCG@20':>10}")
     for model in models:
         metrics = eb.evaluate(model, parts.test)
         click.echo(f"{type(model).__name__:<16}{metrics['recall@20']:>10.4f}{metrics['ndcg@20']:>10.4f}")
-    click.echo(f"\n{models[-1].recommend([0, 1], k=3).to_string(index=False)}")
+    lists = models[-1].recommend([0, 1], k=3)
+    why = models[-1].explain(0, lists["bundle"][0]).head(5)
+    click.echo(f"\n{lists.to_string(index=False)}\n\nThe main reasons for the first:")
+    click.echo(why.fillna("").to_string(index=False))
 
 
 @main.command()

@@ -57,10 +57,10 @@ model = _together(
     click.option(
         "--model",
         "name",
-        default="ebrec",
-        help="Such as lightgcn or rp3beta. An unknown name lists them all.",
+        default="blend",
+        help="Such as ebrec, lightgcn or rp3beta. An unknown name lists them all.",
     ),
-    click.option("--preset", help="The authors' settings for youshu, netease or ifashion."),
+    click.option("--preset", help="The model's settings for youshu, netease or ifashion."),
     click.option("--epochs", type=int, help="The most epochs; short for --set epochs=N."),
     click.option("--transform", metavar="up|dg|weighted:A,B", help="The graph to build from impressions."),
     target,

@@ -18,7 +18,7 @@ from ebrec_pyg.errors import DivergenceError, InputError
 from ebrec_pyg.experiments.fingerprint import fingerprint
 from ebrec_pyg.experiments.graphs import Graphs
 from ebrec_pyg.experiments.search import Search, Trial, extremes
-from ebrec_pyg.models import Recommender, storage
+from ebrec_pyg.models import EmbeddingModel, Recommender, storage
 from ebrec_pyg.models.job import Job
 from ebrec_pyg.models.space import Space
 from ebrec_pyg.ranking import HeldOut
@@ -106,9 +106,7 @@ class _Tuner:
 
     def __init__(self, model: Recommender, job: Job, graphs: Graphs, search: Search) -> None:
         self._model, self._job, self._graphs, self._search = model, job, graphs, search
-        self._held_out = HeldOut(job.valid, job.catalogue, "split.valid")
-        self._held_out.refuse_training_pairs()
-        self._held_out.warn_of_misses()
+        self._held_out = HeldOut.checked(job.valid, job.catalogue, "split.valid")
 
     def run(self, total: int, progress: bool) -> Recommender | None:
         """Add trials up to this total. Gives the best trial's model, if it is one of those added."""
@@ -150,7 +148,7 @@ class _Tuner:
         model = self._model.with_settings(**self.settings(point))
         with contextlib.suppress(DivergenceError):
             score = self._held_out.mean_ndcg(model.run(self._job).ranker, 20)
-            if "epochs" in type(model).model_fields and CRITERION in model.history:
+            if isinstance(model, EmbeddingModel) and CRITERION in model.history:
                 epochs = best_epoch(model.history)
         return model, Trial(point=point, score=score, epochs=epochs, seconds=time.perf_counter() - started)
 

@@ -43,7 +43,9 @@ def similar_frame(
     fitted: Fitted, target: int, similarities: Tensor, k: int, ruled_out: Tensor
 ) -> pd.DataFrame:
     # Exactly 0 means that nothing connects the two.
-    scores = similarities.masked_fill(similarities == 0, -torch.inf).index_fill_(0, ruled_out, -torch.inf)
+    scores = similarities.masked_fill(similarities == 0, -torch.inf).index_fill_(
+        0, ruled_out.to(similarities.device), -torch.inf
+    )
     scores[target] = -torch.inf
     values, columns = (part[0].cpu().numpy() for part in top_k(scores.unsqueeze(0), k))
     found = columns >= 0

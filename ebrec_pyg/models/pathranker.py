@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pandas as pd
 import torch
+from pydantic import PositiveFloat
 from torch import Tensor
 
 from ebrec_pyg.data import schema
@@ -11,6 +12,7 @@ from ebrec_pyg.models.fitted import Fitted, nested, under
 from ebrec_pyg.models.job import Job
 from ebrec_pyg.models.mixture import Mixture
 from ebrec_pyg.models.paths import path_signals, paths_to
+from ebrec_pyg.models.space import Range
 from ebrec_pyg.models.weighing import ungated, weigh
 from ebrec_pyg.nn import Adjacency
 from ebrec_pyg.ranking import HeldOut
@@ -25,7 +27,14 @@ class PathRanker(Recommender):
 
     Each kind of walk is a chain of sparse products, and gives one feature. The weights of the features are
     fitted to validation pairs. It reads every table that it is given, and serves new users and bundles.
+
+    Args:
+        prior: How firmly the weights are held near their priors, in users' worth of evidence.
     """
+
+    prior: PositiveFloat = 10
+
+    search_space = {"prior": Range(1.0, 1000.0, log=True)}
 
     def kept_relations(self, target: schema.Target) -> list[schema.EdgeType]:
         return [*schema.PAIR_TABLES.values(), *map(schema.saw, schema.TARGETS)]
@@ -40,7 +49,7 @@ class PathRanker(Recommender):
         mixture = self.with_priors(self.scorer(self.assemble(inner, tensors, history)))
         if held_out is not None:
             with torch.no_grad():
-                mixture = weigh(mixture, held_out.new_pairs(), job.seed)
+                mixture = weigh(mixture, held_out.new_pairs(), self.prior, job.seed)
         if inner is not job:
             # The pairs set aside have chosen the weights. Now they lie on the paths too.
             tensors, _ = self.features(job, None, history)

@@ -86,6 +86,9 @@ class Walk(SparseScores):
     def for_users(self, profiles: Profiles) -> "Walk":
         return Walk(profiles[schema.interacts(self.target)].to_scipy(), self.weights, self.target)
 
+    def similarities(self, target: int) -> Tensor:
+        return torch.from_numpy(self.weights[[target]].toarray()[0])
+
     def reasons(self, user: int, target: int) -> list[Reason]:
         own = self.profiles[[user]].indices
         shares = self.weights[own][:, [target]].toarray()[:, 0]

@@ -12,15 +12,15 @@ from ebrec_pyg.nn.dense import block_rows
 from ebrec_pyg.training.weights import Choices, draw_candidates, fit_weights
 
 _USERS, _CANDIDATES = 4096, 192
-# How many users' evidence it takes to move a feature's own weight, and each of its gated ones.
-_STRENGTH = (10.0, *[30.0] * (USER_GATES + TARGET_GATES - 1))
+# How much more evidence it takes to move each of a feature's gated weights than its own.
+_STRENGTH = (1.0, *[3.0] * (USER_GATES + TARGET_GATES - 1))
 
 
 def ungated(weight: float, device: torch.device) -> Tensor:
     return torch.tensor([weight, *[0.0] * (len(_STRENGTH) - 1)], dtype=torch.float32, device=device)
 
 
-def weigh(mixture: Mixture, held_out: Adjacency, seed: int) -> Mixture:
+def weigh(mixture: Mixture, held_out: Adjacency, strength: float, seed: int) -> Mixture:
     """The mixture with both sets of weights moved from their priors, as far as the pairs warrant."""
     device = held_out.weight.device
     random = torch.Generator(device).manual_seed(seed)
@@ -37,8 +37,8 @@ def weigh(mixture: Mixture, held_out: Adjacency, seed: int) -> Mixture:
     def fitted(prior: dict[str, Tensor]) -> dict[str, Tensor]:
         used = features[:, :, [list(mixture.weights).index(name) for name in prior]]
         choices = Choices((used.unsqueeze(3) * gates.unsqueeze(2)).flatten(2), offset, chosen)
-        strength = torch.tensor(_STRENGTH * len(prior), dtype=torch.float32, device=device)
-        weights = fit_weights(choices, torch.cat(list(prior.values())), strength)
+        strengths = strength * torch.tensor(_STRENGTH * len(prior), dtype=torch.float32, device=device)
+        weights = fit_weights(choices, torch.cat(list(prior.values())), strengths)
         return {name: row.clone() for name, row in zip(prior, weights.view(len(prior), -1), strict=True)}
 
     weights = fitted(mixture.weights)

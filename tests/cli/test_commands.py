@@ -28,7 +28,8 @@ def test_split_fit_evaluate_recommend_match_python(ebrec, planted, tmp_path):
     for name, frame in to_frames(planted.train).items():
         frame.rename(columns={"user": "Customer"}).to_csv(tmp_path / f"{name}.csv", index=False)
     ebrec("split . --out parts --column customer=user")
-    assert ebrec("fit parts --out m --epochs 2 --set generator=popularity --set patience=none --seed 3") == ""
+    settings = "--model ebrec --epochs 2 --set generator=popularity --set patience=none"
+    assert ebrec(f"fit parts --out m {settings} --seed 3") == ""
 
     split = eb.read_split("parts")
     model = eb.EBRec(epochs=2, generator=eb.Popularity()).fit(split.train, split.valid, seed=3)

@@ -15,11 +15,12 @@ from ebrec_pyg.data.schema import USER_BUNDLE
 from ebrec_pyg.errors import DataWarning, NotFittedError
 
 TRAINED = [eb.MFBPR, eb.LightGCN, eb.LightGCL, eb.CrossCBR, eb.EBRec]
-TRAINED += [eb.SGL, eb.UltraGCN, eb.DAM, eb.BundleNet, eb.BGCN, eb.MIDGN, eb.MultiCBR]
+TRAINED += [eb.SGL, eb.UltraGCN, eb.DAM, eb.BundleNet, eb.BGCN, eb.MIDGN, eb.MultiCBR, eb.InductiveEBRec]
+WEIGHED = [eb.PathRanker, eb.Blend]
 UNTRAINED = [eb.Popularity, eb.OverlapLookup, eb.P3alpha, eb.RP3beta]
 
 
-@pytest.fixture(scope="module", params=[*UNTRAINED, *TRAINED])
+@pytest.fixture(scope="module", params=[*UNTRAINED, *TRAINED, *WEIGHED])
 def kind(request):
     return request.param
 
@@ -40,6 +41,7 @@ def test_beats_popularity_with_its_best_epoch(fitted, planted):
         assert fitted.history.empty
     else:
         assert eb.evaluate(fitted, planted.test)["ndcg@20"] > 1.2 * floor
+    if type(fitted) in TRAINED:
         assert eb.evaluate(fitted, planted.valid)["ndcg@20"] == pytest.approx(fitted.history["ndcg@20"].max())
 
 

@@ -122,3 +122,10 @@ def test_as_ebrecs_generator(transform, tmp_path):
     assert (graph["user"].taste[users] == graph["item"].taste[items]).any(axis=1).mean() > 0.6  # Chance: .36
     model.fit(graph).save(tmp_path)
     assert eb.load(tmp_path).generator.describe() == model.generator.describe()
+
+
+def test_a_walk_explains_itself_and_finds_similar_items():
+    clicks = pd.DataFrame({"user": [0, 1, 1, 2, 2], "item": [0, 0, 1, 1, 2]})
+    model = eb.P3alpha().fit(eb.from_frames(user_item=clicks))
+    assert model.explain(0, 1)[["via", "contribution"]].to_numpy().tolist() == [[0, 0.25]]
+    assert model.similar(0).to_numpy().tolist() == [[1, 0.25, 1]]
