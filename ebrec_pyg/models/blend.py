@@ -33,10 +33,12 @@ class Blend(PathRanker):
         parts: Models that score by a dot product. By default `InductiveEBRec` and `EBRec`, as far as the
             tables allow, and matrix factorisation in EBRec's place.
         epochs: The most epochs of any part.
+        dim: The width of every part, instead of its own.
     """
 
     parts: tuple[EmbeddingModel, ...] | None = None
     epochs: PositiveInt | None = None
+    dim: PositiveInt | None = None
 
     @field_validator("parts", mode="before")
     @classmethod
@@ -61,6 +63,7 @@ class Blend(PathRanker):
         for part in parts:
             name = type(part).__name__
             settings = {"target": job.target, "epochs": min(part.epochs, self.epochs or part.epochs)}
+            settings["dim"] = self.dim or part.dim
             named[name if name not in named else f"{name} {len(named) + 1}"] = part.with_settings(**settings)
         return named
 

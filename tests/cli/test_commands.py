@@ -90,7 +90,7 @@ def test_errors_name_the_cause_and_write_nothing(ebrec, folder, tmp_path, line, 
 
 def test_the_demo_beats_popularity(ebrec):
     ndcg = {line.split()[0]: line.split()[-1] for line in ebrec("demo").splitlines() if line}
-    assert float(ndcg["EBRec"]) > 2 * float(ndcg["Popularity"])
+    assert float(ndcg["Blend"]) > 2 * float(ndcg["Popularity"])
 
 
 def test_help_needs_no_torch():

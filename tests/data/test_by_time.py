@@ -239,11 +239,11 @@ def test_a_written_split_reads_back_with_its_refit_graph_and_all_nodes(make, suf
     )
 
 
-def test_fit_copes_when_the_cut_takes_all_of_a_table(tables):
+def test_a_table_that_the_cut_would_empty_counts_as_untimed(tables):
     tables = {name: table.assign(time=1) for name, table in tables.items()}
     tables["user_bundle"] = tables["user_bundle"].query("user in ('ann', 'cy')")
     tables["user_item"] = tables["user_item"].query("user in ('ann', 'cy')")
     graph = eb.from_frames(**tables)
-    assert not stored(set_aside(graph, "bundle", 0.1, 0)[0])["user_item"]
+    assert stored(set_aside(graph, "bundle", 0.1, 0)[0])["user_item"] == {("ann", "sax"), ("cy", "drum")}
     for model in (eb.EBRec(epochs=1), eb.CrossCBR(epochs=1)):
         assert len(model.fit(graph, progress=False).recommend(k=1)) == 2
