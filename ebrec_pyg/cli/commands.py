@@ -73,8 +73,7 @@ def demo(seed: int) -> None:
 @click.option(
     "--by",
     type=click.Choice(list(_SPLITS)),
-    default="random",
-    help="Random shares of each user's pairs, each user's last two, or two moments.",
+    help="Random shares of each user's pairs, their last two (the default for a timed log), or two moments.",
 )
 @click.option("--valid", default=0.1, help="By random: the share of pairs for choosing the epoch.")
 @click.option("--test", default=0.2, help="By random: the share of pairs for the final score.")
@@ -88,7 +87,7 @@ def demo(seed: int) -> None:
 @options.columns
 @options.seed
 def split(
-    data: str, out: Path, by: str, target: Any, suffix: str, columns: dict[str, str], **given: Any
+    data: str, out: Path, by: str | None, target: Any, suffix: str, columns: dict[str, str], **given: Any
 ) -> None:
     """Hold out validation and test pairs.
 
@@ -100,11 +99,13 @@ def split(
       ebrec split log.csv --by last --out split/
       ebrec split log.csv --by time --valid-from 2024-03-01 --test-from 2024-03-08 --out split/
     """
-    function, names = _SPLITS[by]
-    for name in sorted(given.keys() - {*names, "seed"}):
-        if click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT:
-            raise click.UsageError(f"--{name.replace('_', '-')} does not apply to --by {by}.")
+    source = click.get_current_context().get_parameter_source
+    passed = {name for name in given if name != "seed" and source(name) is not ParameterSource.DEFAULT}
     graph = eb.data.read_all(eb.datasets.locate(data), columns)
+    by = by or ("last" if eb.data.by_time.is_log(graph, target) else "random")
+    function, names = _SPLITS[by]
+    for name in sorted(passed.difference(names)):
+        raise click.UsageError(f"--{name.replace('_', '-')} does not apply to --by {by}.")
     parts = getattr(eb, function)(graph, target=target, **{name: given[name] for name in names})
     eb.data.write_split(parts, out, f".{suffix}")
     _say(f"Wrote {out}, with {len(parts.valid):,} validation and {len(parts.test):,} test pairs.")

@@ -1,6 +1,7 @@
 """The commands that study models and data sets: `compare` and `audit`."""
 
 import contextlib
+import re
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,9 @@ from ebrec_pyg.errors import InputError
 def _seeds(context: click.Context, option: click.Parameter, text: Any) -> int | list[int]:
     if "," not in text:
         return click.IntRange(min=1).convert(text, option, context)
-    return [click.IntRange(min=0).convert(seed, option, context) for seed in text.split(",") if seed]
+    return [
+        click.IntRange(min=0).convert(seed, option, context) for seed in re.split(r",(?![\d.])", text) if seed
+    ]
 
 
 @click.command()
@@ -68,9 +71,9 @@ def compare(
         report.check_destination(out, with_plots=not no_plots)
     folder = eb.datasets.locate(data)
     result = eb.compare(
-        [name for value in names for name in value.split(",")],
+        [name for value in names for name in re.split(r",(?![\d.])", value)],
         (eb.read_split if eb.data.has_split(folder) else eb.read_graph)(folder, columns),
-        metrics=metrics.split(","),
+        metrics=re.split(r",(?![\d.])", metrics),
         runs=out and out / report.RUNS,
         resume=resume,
         progress=not quiet,

@@ -88,6 +88,12 @@ def time_split(
     return _split(graph, target, valid, test, (first, second), None)
 
 
+def is_log(graph: HeteroData, target: Target | None = None) -> bool:
+    """Whether impressions and interactions have times. A random split would train on later impressions."""
+    timed = [schema.has_times(graph, schema.saw(one)) for one in schema.TARGETS]
+    return any(timed) and schema.has_times(graph, schema.interacts(schema.choose_target(graph, target)))
+
+
 def _checked(graph: HeteroData, target: Target | None) -> tuple[HeteroData, Target]:
     graph = schema.checked(graph)
     refuse_transformed(graph)
@@ -105,7 +111,21 @@ def _checked(graph: HeteroData, target: Target | None) -> tuple[HeteroData, Targ
                 DataWarning,
                 stacklevel=3,
             )
+    _refuse_mixed_units(graph)
     return graph, target
+
+
+def _refuse_mixed_units(graph: HeteroData) -> None:
+    """Milliseconds beside seconds would cut all of a table, or none of it."""
+    latest = {
+        one: float(schema.times(graph, one).max()) for one in graph.edge_types if schema.has_times(graph, one)
+    }
+    early, late = min(latest, key=latest.__getitem__), max(latest, key=latest.__getitem__)
+    if latest[late] > max(1e8, 100 * latest[early]):
+        raise InputError(
+            f"The times are not in one unit: those of {' '.join(early)} end at {latest[early]:.0f}, "
+            f"and those of {' '.join(late)} at {latest[late]:.0f}. Dates count as seconds since 1970."
+        )
 
 
 def _split(

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import schema
-from ebrec_pyg.data.leak import give_aways
+from ebrec_pyg.data.leak import give_aways, item_relations, sources_of
 from ebrec_pyg.data.schema import EdgeType, Target
 
 
@@ -30,10 +30,14 @@ def hold_out(
         dropped: A mask of the users who lose all their rows.
     """
     graph = _without(copy.copy(graph), target, pairs, until, dropped)
-    if target == "bundle" and all(schema.has_edges(graph, one) for one in schema.PAIR_TABLES.values()):
-        # After the cut, which may already have taken the rows that a bundle's purchase wrote.
-        graph = _without(graph, "item", give_aways(graph, pairs), None, None)
-    return graph
+    if not (relations := item_relations(graph)):
+        return graph
+    # After the cut, which may already have taken the rows that a bundle's purchase wrote.
+    if target == "item":
+        return _without(graph, "bundle", sources_of(graph, pairs), None, None)
+    return _without(
+        graph, "item", torch.cat([give_aways(graph, pairs, one) for one in relations], 1), None, None
+    )
 
 
 def _without(

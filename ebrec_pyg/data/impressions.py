@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 
 from ebrec_pyg.data import schema
-from ebrec_pyg.data.columns import as_flags, checked_table, factorized, read_clicks, source
+from ebrec_pyg.data.columns import as_flags, checked_table, factorized, read_clicks, refuse_rows, source
 from ebrec_pyg.data.ids import IdMap
 from ebrec_pyg.data.lists import Entries, Spelling, read_entries, spelling_of
 from ebrec_pyg.data.schema import EdgeType, Target
@@ -96,6 +96,12 @@ def _clicks(frame: pd.DataFrame, shown: Entries, spelling: Spelling) -> Entries:
     flags = as_flags(pd.Series(cells.ids.categories))
     if flags.notna().all() and np.array_equal(cells.rows, shown.rows):
         return shown.only(cells.where(flags))
+    sizes = [np.bincount(one.rows, minlength=len(frame)) for one in (cells, shown)]
+    is_odd = (sizes[0] != sizes[1]) | (np.bincount(cells.rows, cells.where(flags.isna()), len(frame)) > 0)
+    if (~is_odd & (sizes[1] > 1)).mean() > 0.5:
+        refuse_rows(
+            frame, _TABLE, is_odd, "needs a flag (0 or 1) for each id, as the other rows have", "clicked"
+        )
     codes = IdMap(shown.ids.categories).positions(cells.ids.categories)[cells.ids.codes]
 
     def keys(rows: np.ndarray, codes: np.ndarray) -> torch.Tensor:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from ebrec_pyg.data.schema import BUNDLE_ITEM, USER_BUNDLE, USER_ITEM, EdgeType, edges
+from ebrec_pyg.data.schema import BUNDLE_ITEM, USER_BUNDLE, USER_ITEM, EdgeType, edges, has_edges, saw
 
 _SAMPLED_USERS = 200
 _FEWEST_USERS = 30
@@ -17,14 +17,21 @@ _FEWEST_USERS = 30
 _PLAUSIBLE = 0.25
 
 
-def give_aways(train: HeteroData, held_out: Tensor) -> Tensor:
+def item_relations(graph: HeteroData) -> list[EdgeType]:
+    """Those that could give a bundle away. A bundle's page logs its items as shown."""
+    if not (has_edges(graph, USER_BUNDLE) and has_edges(graph, BUNDLE_ITEM)):
+        return []
+    return [one for one in (USER_ITEM, saw("item")) if has_edges(graph, one)]
+
+
+def give_aways(train: HeteroData, held_out: Tensor, relation: EdgeType = USER_ITEM) -> Tensor:
     """The `[2, n]` user-item pairs to hold out along with these user-bundle pairs, given in random order.
 
     A pair is given away when its user has every item of the bundle. All pairs are when the overlap is too
     good to be taste: over half of a bundle on average, or often more than with any other bundle. Items that
     one of the user's training bundles also holds are explained by that, and stay.
     """
-    taken, used, contents = (_frame(train, one) for one in (USER_BUNDLE, USER_ITEM, BUNDLE_ITEM))
+    taken, used, contents = (_frame(train, one) for one in (USER_BUNDLE, relation, BUNDLE_ITEM))
     held = pd.DataFrame(held_out.T.numpy(), columns=["user", "bundle"])
     telling = held.merge(contents).merge(used)
     part = 1 / telling["bundle"].map(contents["bundle"].value_counts())
@@ -32,6 +39,23 @@ def give_aways(train: HeteroData, held_out: Tensor) -> Tensor:
         telling = telling[part.groupby([telling["user"], telling["bundle"]]).transform("sum") > 1 - 1e-9]
     explained = taken[taken["user"].isin(telling["user"])].merge(contents)
     return torch.tensor(_except(telling[["user", "item"]], explained).to_numpy().T)
+
+
+def sources_of(train: HeteroData, held_out: Tensor) -> Tensor:
+    """The reverse: the user-bundle pairs to hold out along with these user-item pairs.
+
+    Where most held-out items lie in one of their user's bundles, taking the bundle is what logged them.
+    """
+    held = pd.DataFrame(held_out.T.numpy(), columns=["user", "item"])
+    telling = (
+        _frame(train, USER_BUNDLE)
+        .merge(held["user"].drop_duplicates())
+        .merge(_frame(train, BUNDLE_ITEM))
+        .merge(held)
+    )
+    if len(telling.drop_duplicates(["user", "item"])) <= len(held) / 2:
+        telling = telling.iloc[:0]
+    return torch.tensor(telling[["user", "bundle"]].to_numpy().T)
 
 
 def _lookup_precision(

@@ -54,7 +54,7 @@ def spelling_of(cells: pd.Series) -> Spelling:
         return Spelling()
     separator = next((one for one in "|;," if filled.str.contains(one, regex=False, na=False).any()), None)
     for brackets in ("[]", "{}", "()"):
-        if (filled.str.startswith(brackets[0], na=False) | filled.isin([""])).all():
+        if filled[filled != ""].str.startswith(brackets[0], na=False).mean() > 0.5:
             return Spelling(separator, f"{brackets}'\"")
     return Spelling(separator)
 
@@ -62,6 +62,11 @@ def spelling_of(cells: pd.Series) -> Spelling:
 def read_entries(frame: pd.DataFrame, table: str, column: str, spelling: Spelling) -> Entries:
     """Cells are lists, lists written as text, single numbers, or empty. Ids from a file are text."""
     where = f"{source(frame, table)}, column {column!r}"
+    if spelling.marks:
+        bare = ~frame[column].fillna("").str[:1].isin(["", spelling.marks[0]])
+        refuse_rows(
+            frame, table, bare, "lacks the brackets of the other lists; leave an empty one blank", column
+        )
     rows, ids, start = [], [], 0
     try:
         for block in pa.table([pa.array(frame[column], from_pandas=True)], [column]).to_batches(_BLOCK):

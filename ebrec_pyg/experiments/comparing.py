@@ -13,7 +13,8 @@ import pandas as pd
 import torch
 from torch_geometric.data import HeteroData
 
-from ebrec_pyg.data import Split, random_split, schema
+from ebrec_pyg.data import Split, leave_last_out, random_split, schema
+from ebrec_pyg.data.by_time import is_log
 from ebrec_pyg.data.files import PathLike
 from ebrec_pyg.data.ids import as_array
 from ebrec_pyg.data.split import checked_seed
@@ -56,7 +57,7 @@ def compare(
         models: A list, or a mapping from row names. Each is a model, a class, a name such as `"ebrec"` or
             `"crosscbr:youshu:epochs=50"`, or any object with `fit(graph)` and `recommend(users, k)`.
             Copies are fitted.
-        data: A split, or a graph to split once with `random_split`'s defaults.
+        data: A split, or a graph to split once with `random_split`, or a timed log with `leave_last_out`.
         seeds: How many, counting from 0, or a list of them.
         k: One list length, or several.
         metrics: As in `evaluate`. Coverage and gini have no value for a user, and so no test.
@@ -210,7 +211,7 @@ def _split_of(data: Split | HeteroData) -> Split:
             f"Expected a Split or a graph, got a {type(data).__name__}. "
             "The models come first; read_split and read_graph read a folder."
         )
-    split = data if isinstance(data, Split) else random_split(data)
+    split = data if isinstance(data, Split) else (leave_last_out if is_log(data) else random_split)(data)
     if split.test.empty:
         raise InputError("The split has no test part to compare the models on.")
     return split

@@ -1,6 +1,7 @@
 """The models of a comparison: their names, their settings, and how each was trained, in words."""
 
 import contextlib
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -36,7 +37,7 @@ def line_up(models: Any, graph: HeteroData, target: schema.Target) -> dict[str, 
 
 def from_name(name: str) -> Recommender:
     """A model from `NAME[:PRESET][:SETTING=VALUE]...`, such as `crosscbr:youshu:epochs=50`."""
-    kind, *parts = (part.strip() for part in name.split(":"))
+    kind, *parts = (part.strip() for part in re.split(r":(?![\d.]+,)", name))  # weighted:A,B stays whole.
     presets = [part for part in parts if "=" not in part]
     if len(presets) > 1:
         raise InputError(f"{name!r} names two presets. Write NAME[:PRESET][:SETTING=VALUE]...")

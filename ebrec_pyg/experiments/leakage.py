@@ -1,5 +1,6 @@
 """Measure how much of the held-out bundles the user-item table gives away."""
 
+import copy
 import warnings
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ import torch
 from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import IdMap, schema
-from ebrec_pyg.data.leak import give_aways
+from ebrec_pyg.data.leak import give_aways, item_relations
 from ebrec_pyg.errors import DataWarning
 from ebrec_pyg.models import Popularity
 from ebrec_pyg.models.lookup import OverlapLookup
@@ -27,19 +28,21 @@ class Leak:
         given_away: The share of held-out pairs with user-item rows that `random_split` would have removed.
         overlap: The mean share of a held-out bundle's items that its user has.
         lookup, popularity: The Recall@20 of `OverlapLookup` and of `Popularity`.
+        table: What was tested: the users' items, or their impressions of items if those tell more.
     """
 
     given_away: float
     overlap: float
     lookup: float
     popularity: float
+    table: str = "user-item"
 
     def __bool__(self) -> bool:
         return self.given_away > _TOLERATED
 
     def __str__(self) -> str:
         evidence = (
-            f"the user-item table gives away {self.given_away:.1%} of the held-out pairs. Users have "
+            f"the {self.table} table gives away {self.given_away:.1%} of the held-out pairs. Users have "
             f"{self.overlap:.1%} of their held-out bundles' items, and a lookup of those items scores "
             f"Recall@20 {self.lookup:.3f} (popularity {self.popularity:.3f})."
         )
@@ -50,10 +53,19 @@ class Leak:
 
 
 def find_leak(train: HeteroData, held_out: pd.DataFrame) -> Leak | None:
-    """`None` without all three tables, or without a held-out user-bundle pair that the graph knows."""
+    """`None` without bundles' contents, users' items, or a held-out bundle that the graph knows."""
     train = schema.checked(train)
-    if "bundle" not in held_out or not all(schema.has_edges(train, t) for t in schema.PAIR_TABLES.values()):
+    if "bundle" not in held_out or not (relations := item_relations(train)):
         return None
+    leaks = [leak for one in relations if (leak := _leak_through(one, train, held_out)) is not None]
+    return max(leaks, key=lambda leak: leak.given_away, default=None)
+
+
+def _leak_through(relation: schema.EdgeType, train: HeteroData, held_out: pd.DataFrame) -> Leak | None:
+    if relation != schema.USER_ITEM:
+        train = copy.copy(train)
+        del train[schema.USER_ITEM]
+        train[schema.USER_ITEM].edge_index = schema.edges(train, relation)
     ends = {end: IdMap.of(train, end).positions(held_out[end]) for end in ("user", "bundle")}
     held = pd.DataFrame(ends).query("user >= 0 and bundle >= 0").drop_duplicates()
     if held.empty:
@@ -76,7 +88,8 @@ def find_leak(train: HeteroData, held_out: pd.DataFrame) -> Leak | None:
             evaluate(model.fit(train), held_out, metrics="recall")["recall@20"]
             for model in (OverlapLookup(), Popularity())
         )
-    return Leak(len(given_away) / len(held), float(shares.sum()) / len(held), lookup, popularity)
+    table = "user-item" if relation == schema.USER_ITEM else "impressions"
+    return Leak(len(given_away) / len(held), float(shares.sum()) / len(held), lookup, popularity, table)
 
 
 def finding(leak: Leak | None) -> str:

@@ -21,7 +21,6 @@ class Trial(BaseModel):
     """For each setting, its place in a list of choices, or its value in a range or `None` for automatic."""
     score: float | None
     """`None` if training diverged."""
-    epochs: int | None = None
     seconds: float
 
 

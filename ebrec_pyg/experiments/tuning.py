@@ -22,7 +22,7 @@ from ebrec_pyg.models import EmbeddingModel, Recommender, storage
 from ebrec_pyg.models.job import Job
 from ebrec_pyg.models.space import Space
 from ebrec_pyg.ranking import HeldOut
-from ebrec_pyg.training.loop import CRITERION, best_epoch
+from ebrec_pyg.training.loop import CRITERION
 
 _ROUND = 20
 
@@ -90,14 +90,14 @@ def tune(
     if best.score is None:
         raise DivergenceError("Training diverged in every trial. Search lower learning rates.")
     settings = tuner.settings(best.point)
+    winner = winner or model.with_settings(**settings).run(job)
     if refit:
-        # The number of epochs is now known. A model with another use for validation pairs holds out its own.
-        settings |= {"epochs": best.epochs} if best.epochs else {}
-        options: dict[str, Any] = {"valid": 0} if best.epochs else {}
-        winner = model.with_settings(**settings)
-        winner.fit(split.train_valid, **options, seed=seed, device=device, progress=False)
-    elif winner is None:
-        winner = model.with_settings(**settings).run(job)
+        whole = Job.of(split.train_valid, job.target, 0.1, seed, device, progress=False)
+        if isinstance(winner, EmbeddingModel):
+            settings |= winner.found(winner.history)
+            winner = winner.with_settings(**settings).run_as(whole, winner.history)
+        else:
+            winner = winner.run(whole)  # A model with a use for validation pairs holds out its own.
     return Tuning(winner, settings, best.score, tuner.table())
 
 
@@ -144,13 +144,11 @@ class _Tuner:
         return settings | landmarks[place] if place < len(landmarks) else {}
 
     def _try(self, point: dict[str, Any]) -> tuple[Recommender, Trial]:
-        started, score, epochs = time.perf_counter(), None, None
+        started, score = time.perf_counter(), None
         model = self._model.with_settings(**self.settings(point))
         with contextlib.suppress(DivergenceError):
             score = self._held_out.mean_ndcg(model.run(self._job).ranker, 20)
-            if isinstance(model, EmbeddingModel) and CRITERION in model.history:
-                epochs = best_epoch(model.history)
-        return model, Trial(point=point, score=score, epochs=epochs, seconds=time.perf_counter() - started)
+        return model, Trial(point=point, score=score, seconds=time.perf_counter() - started)
 
 
 def _own_space(model: Recommender) -> dict[str, Any]:

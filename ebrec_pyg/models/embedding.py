@@ -4,7 +4,7 @@ import copy
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import pandas as pd
 import torch
@@ -122,10 +122,20 @@ class EmbeddingModel(Recommender):
             whole[edge_type].update(prepared[edge_type])
         return self.relearn(replace(job, graph=whole), history), history
 
+    def found(self, history: pd.DataFrame) -> dict[str, Any]:
+        """The settings that a run with validation pairs found. `epochs` are those of the first stage."""
+        chosen = {name: history[name].iloc[0].item() for name in self.choices()[0]}
+        return chosen | {"epochs": best_lengths(history)[0]}
+
     def relearn(self, prepared: Job, history: pd.DataFrame) -> dict[str, Tensor]:
-        """Train with the choices and the numbers of epochs that a run with validation pairs found."""
-        model = self.with_settings(**{name: history[name].iloc[0].item() for name in self.choices()[0]})
-        return self._tensors(model._train(prepared, lengths=best_lengths(history))[0], prepared)
+        """Train with the choices, and each stage's epochs, that a run with validation pairs found."""
+        network, _ = self.with_settings(**self.found(history))._train(prepared, lengths=best_lengths(history))
+        return self._tensors(network, prepared)
+
+    def run_as(self, job: Job, history: pd.DataFrame) -> Self:
+        """Fit on all of the job's pairs, as `relearn` does."""
+        tensors = self.relearn(replace(job, graph=self.prepare(job)), history)
+        return self._adopt(self.assemble(job, tensors, history))
 
     def scorer(self, fitted: Fitted) -> Scorer:
         return self.scores(*(fitted.tensors[field.name] for field in fields(self.scores)))

@@ -43,6 +43,8 @@ class Job:
         if not isinstance(valid, pd.DataFrame) and not (isinstance(valid, Real) and 0 <= float(valid) < 1):
             raise InputError(f"valid must be a frame of pairs, or a share from 0 to below 1; got {valid!r}.")
         graph = schema.checked(graph)
+        if target is None and isinstance(valid, pd.DataFrame) and schema.target_of(valid) == "item":
+            target = "item"
         return cls(
             graph, schema.choose_target(graph, target), valid, checked_seed(seed), usable(device), progress
         )

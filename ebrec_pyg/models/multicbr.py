@@ -1,7 +1,7 @@
-from typing import TypeAlias
+from typing import Annotated, TypeAlias
 
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
 from ebrec_pyg.models.job import Job
@@ -16,8 +16,9 @@ _CONTRAST_PAIRS = 2048
 # How many places a window of the noise table can start at.
 _NOISE_OFFSETS = 4096
 
-Weights: TypeAlias = tuple[NonNegativeFloat, ...]
-ForEachTable: TypeAlias = tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat]
+_FROM_TEXT = BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
+Weights: TypeAlias = Annotated[tuple[NonNegativeFloat, ...], _FROM_TEXT]
+ForEachTable: TypeAlias = Annotated[tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat], _FROM_TEXT]
 
 
 class MultiCBR(ThreeTableModel):

@@ -28,8 +28,9 @@ def weigh(mixture: Mixture, held_out: Adjacency, strength: float, seed: int) -> 
     users = users[torch.randperm(len(users), generator=random, device=device)[:_USERS]]
     if not len(users):
         return mixture
+    closed = _never_held_out(mixture, held_out)
     blocks = [
-        _sample(mixture, block, held_out, random)
+        _sample(mixture, block, held_out, closed, random)
         for block in users.split(block_rows(held_out.shape[1], device))
     ]
     features, gates, offset, chosen = map(torch.cat, zip(*blocks, strict=True))
@@ -48,8 +49,23 @@ def weigh(mixture: Mixture, held_out: Adjacency, strength: float, seed: int) -> 
     )
 
 
+def _never_held_out(mixture: Mixture, held_out: Adjacency) -> list[Adjacency]:
+    """The relations whose pairs are no candidates.
+
+    A split takes a held-out pair's impression away, so nothing that is still shown can be held out. Left
+    among the candidates, those would teach that nobody ever takes what they were shown before.
+    """
+    taken, shown = (
+        mixture.profiles[schema.interacts(mixture.target)],
+        mixture.profiles.get(schema.saw(mixture.target)),
+    )
+    if shown is None or torch.isin(held_out.pattern.keys, shown.pattern.keys).any():
+        return [taken]
+    return [taken, shown]
+
+
 def _sample(
-    mixture: Mixture, users: Tensor, held_out: Adjacency, random: torch.Generator
+    mixture: Mixture, users: Tensor, held_out: Adjacency, closed: list[Adjacency], random: torch.Generator
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """For some candidates of each user: the features, the gates, the offsets and the held-out pairs."""
     features = {name: trait.expand(len(users), -1) for name, trait in mixture.traits.items()}
@@ -58,7 +74,8 @@ def _sample(
     for name, feature in features.items():
         rough.add_(feature, alpha=float(mixture.weights[name][0]))
     rough = rough.contiguous()
-    rough[mixture.profiles[schema.interacts(mixture.target)].entries_of(users)] = -torch.inf
+    for relation in closed:
+        rough[relation.entries_of(users)] = -torch.inf
     is_held = torch.zeros_like(rough, dtype=torch.bool)
     is_held[held_out.entries_of(users)] = True
     # A user with very many held-out pairs must leave room for other candidates.

@@ -84,6 +84,8 @@ class PseudoItems(BaseTransform):
         users, items = IdMap.of(data, "user"), IdMap.of(data, "item")
         room = 0 if valid is None else int(valid["user"].value_counts().max())
         lists = generator.recommend(users.ids[active.numpy()], k=self.k + room)
+        if "score" in lists:
+            lists = lists[lists["score"] != 0]  # What no walk reaches only fills a list, in the order of ids.
         return torch.from_numpy(np.stack([users.positions(lists["user"]), items.positions(lists["item"])]))
 
     def __repr__(self) -> str:

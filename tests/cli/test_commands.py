@@ -142,3 +142,13 @@ def test_tuning_on_data_with_no_split_ends_with_all_of_it(ebrec, log):
     settings = json.loads(ebrec("tune log.csv --model rp3beta --transform dg --trials 2 --out m"))["settings"]
     expected = eb.RP3beta(transform="dg", **settings).fit(log)
     pd.testing.assert_frame_equal(eb.load("m").recommend(), expected.recommend())
+
+
+def test_a_timed_log_is_split_by_last_and_settings_take_lists(ebrec, folder, tmp_path):
+    rows = [f"{user},{item},1,{item}" for user in "ab" for item in range(5)]
+    (tmp_path / "log.csv").write_text("\n".join(["user,item,clicked,time", *rows]))
+    ebrec("split log.csv --out parts")
+    assert eb.read_split("parts").test["item"].tolist() == ["4", "4"]
+    assert "weighted:0.3,0.1" in ebrec("compare log.csv --model rp3beta:transform=weighted:0.3,0.1 --seeds 1")
+    ebrec("fit tables --model multicbr --epochs 1 --set view_weights=0.5,0.2,0.3 --out m")
+    assert eb.load("m").view_weights == (0.5, 0.2, 0.3)

@@ -166,3 +166,8 @@ def test_validation_pairs_are_needed(log):
         eb.tune(eb.RP3beta(), replace(log, valid=pd.DataFrame()))
     with pytest.raises(eb.InputError, match="is not held out"):
         eb.tune(eb.RP3beta(), replace(log, train=log.train_valid))
+
+
+def test_the_refit_keeps_what_the_winning_fit_chose(planted):
+    found = eb.tune(eb.InductiveEBRec(dim=8, epochs=2), planted, trials=1)
+    assert found.model.temperature == found.settings["temperature"] == found.model.history["temperature"][0]

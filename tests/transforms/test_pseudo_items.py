@@ -40,3 +40,13 @@ def test_a_fitted_generator_finds_the_planted_tastes(planted, generator):
     assert len(users) == 5 * 200
     assert not (matrix(graph, PSEUDO_ITEM) * matrix(graph, USER_ITEM)).any()
     assert (graph["user"].taste[users] == graph["item"].taste[items]).any(1).mean() > 0.5  # Chance is 0.25.
+
+
+def test_a_walk_predicts_only_what_it_reaches():
+    used = pd.DataFrame(
+        [(user, user // 3 * 5 + (user + step) % 5) for user in range(30) for step in range(3)]
+    )
+    graph = eb.from_frames(user_item=used.set_axis(["user", "item"], axis="columns"))
+    users, items = eb.transforms.PseudoItems(eb.RP3beta(), k=10)(graph)["user", "may_like", "item"].edge_index
+    assert len(users)
+    assert (users // 3 == items // 5).all()

@@ -139,3 +139,16 @@ def test_a_log_is_read_alone_or_among_the_tables(tmp_path):
     for path in (tmp_path, tmp_path / "impressions.csv"):
         assert not has_split(path)
         assert pairs(eb.read_graph(path), "impressions") == pairs(read_all(path), "impressions") == SHOWN
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ('ann,"[1, 2]",2\nbo,"[4, 3]",3\ncy,NULL,\n', "lacks the brackets"),
+        ("ann,a b c,0 1 0\nbo,a b,1 0\ncy,a c,1\n", "needs a flag"),
+    ],
+)
+def test_the_odd_row_among_lists_is_the_one_named(tmp_path, rows, cause):
+    (tmp_path / "log.csv").write_text(f"user,items,clicked\n{rows}")
+    with pytest.raises(eb.InputError, match=f"line 4: .*{cause}"):
+        eb.read_log(tmp_path / "log.csv")
