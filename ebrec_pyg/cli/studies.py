@@ -16,9 +16,7 @@ from ebrec_pyg.errors import InputError
 def _seeds(context: click.Context, option: click.Parameter, text: Any) -> int | list[int]:
     if "," not in text:
         return click.IntRange(min=1).convert(text, option, context)
-    return [
-        click.IntRange(min=0).convert(seed, option, context) for seed in re.split(r",(?![\d.])", text) if seed
-    ]
+    return [click.IntRange(min=0).convert(seed, option, context) for seed in text.split(",") if seed]
 
 
 @click.command()
@@ -71,9 +69,10 @@ def compare(
         report.check_destination(out, with_plots=not no_plots)
     folder = eb.datasets.locate(data)
     result = eb.compare(
+        # A comma before a digit lies within a setting, as in weighted:0.3,0.1.
         [name for value in names for name in re.split(r",(?![\d.])", value)],
         (eb.read_split if eb.data.has_split(folder) else eb.read_graph)(folder, columns),
-        metrics=re.split(r",(?![\d.])", metrics),
+        metrics=metrics.split(","),
         runs=out and out / report.RUNS,
         resume=resume,
         progress=not quiet,
