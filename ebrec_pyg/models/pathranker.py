@@ -49,7 +49,7 @@ class PathRanker(Recommender):
         mixture = self.with_priors(self.scorer(self.assemble(inner, tensors, history)))
         if held_out is not None:
             with torch.no_grad():
-                mixture = weigh(mixture, held_out.new_pairs(), self.prior, job.seed)
+                mixture = weigh(mixture, held_out.new_pairs(), self.prior, inner)
         if inner is not job:
             # The pairs set aside have chosen the weights. Now they lie on the paths too.
             tensors, _ = self.features(job, None, history)

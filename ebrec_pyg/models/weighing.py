@@ -2,16 +2,19 @@
 
 from dataclasses import replace
 
+import pandas as pd
 import torch
 from torch import Tensor
 
 from ebrec_pyg.data import schema
+from ebrec_pyg.models.job import Job
 from ebrec_pyg.models.mixture import TARGET_GATES, USER_GATES, Mixture
 from ebrec_pyg.nn import Adjacency
 from ebrec_pyg.nn.dense import block_rows
 from ebrec_pyg.training.weights import Choices, draw_candidates, fit_weights
 
 _USERS, _CANDIDATES = 4096, 192
+_SELDOM = 0.05
 # How much more evidence it takes to move each of a feature's gated weights than its own.
 _STRENGTH = (1.0, *[3.0] * (USER_GATES + TARGET_GATES - 1))
 
@@ -20,15 +23,15 @@ def ungated(weight: float, device: torch.device) -> Tensor:
     return torch.tensor([weight, *[0.0] * (len(_STRENGTH) - 1)], dtype=torch.float32, device=device)
 
 
-def weigh(mixture: Mixture, held_out: Adjacency, strength: float, seed: int) -> Mixture:
+def weigh(mixture: Mixture, held_out: Adjacency, strength: float, job: Job) -> Mixture:
     """The mixture with both sets of weights moved from their priors, as far as the pairs warrant."""
     device = held_out.weight.device
-    random = torch.Generator(device).manual_seed(seed)
+    random = torch.Generator(device).manual_seed(job.seed)
     users = held_out.row_sum.nonzero().squeeze(1)
     users = users[torch.randperm(len(users), generator=random, device=device)[:_USERS]]
     if not len(users):
         return mixture
-    closed = _never_held_out(mixture, held_out)
+    closed = _never_held_out(job, held_out)
     blocks = [
         _sample(mixture, block, held_out, closed, random)
         for block in users.split(block_rows(held_out.shape[1], device))
@@ -49,19 +52,32 @@ def weigh(mixture: Mixture, held_out: Adjacency, strength: float, seed: int) -> 
     )
 
 
-def _never_held_out(mixture: Mixture, held_out: Adjacency) -> list[Adjacency]:
+def _never_held_out(job: Job, held_out: Adjacency) -> list[Adjacency]:
     """The relations whose pairs are no candidates.
 
     A split takes a held-out pair's impression away, so nothing that is still shown can be held out. Left
-    among the candidates, those would teach that nobody ever takes what they were shown before.
+    among the candidates, those would teach that nobody takes what they were shown before. They stay only
+    where the split kept such impressions, or where the times show that this lesson is true.
     """
-    taken, shown = (
-        mixture.profiles[schema.interacts(mixture.target)],
-        mixture.profiles.get(schema.saw(mixture.target)),
-    )
-    if shown is None or torch.isin(held_out.pattern.keys, shown.pattern.keys).any():
+    taken, saw = job.catalogue.seen, schema.saw(job.target)
+    if not schema.has_edges(job.graph, saw) or _share_shown_earlier(job) < _SELDOM:
         return [taken]
-    return [taken, shown]
+    shown = job.relation(saw)
+    return [taken] if torch.isin(held_out.pattern.keys, shown.pattern.keys).any() else [taken, shown]
+
+
+def _share_shown_earlier(job: Job) -> float:
+    """Of the training pairs, those shown before the moment they were taken. Without times, all may be."""
+    graph, count = job.graph, len(job.ids(job.target))
+    saw, took = schema.saw(job.target), schema.interacts(job.target)
+    if not (schema.has_times(graph, saw) and schema.has_times(graph, took)):
+        return 1
+    shown, taken = (
+        pd.Series(schema.times(graph, one).numpy(), schema.pair_keys(schema.edges(graph, one), count).numpy())
+        for one in (saw, took)
+    )
+    first = shown.reindex(taken.index)
+    return float((first < taken).sum() / max(first.count(), 1))
 
 
 def _sample(

@@ -53,3 +53,10 @@ def test_times_in_two_units_are_refused(noise):
     graph = eb.from_frames(taken.assign(time=1.7e12 + taken["time"]), items.assign(time=1.7e9))
     with pytest.raises(eb.InputError, match="not in one unit"):
         eb.leave_last_out(graph)
+
+
+def test_skipping_counts_where_nothing_is_shown_twice():
+    random = np.random.default_rng(0)
+    rows = [(user, *row) for user in range(300) for row in enumerate(random.choice(100, 60, replace=False))]
+    log = pd.DataFrame(rows, columns=["user", "time", "bundle"]).assign(clicked=random.random(18000) < 0.2)
+    assert recall(eb.leave_last_out(eb.from_frames(impressions=log))) > 0.07  # By chance .055.
