@@ -84,12 +84,10 @@ filters = _together(
 
 
 def model_of(name: str, preset: str | None, settings: dict[str, str], **shorthands: Any) -> Any:
-    from ebrec_pyg.models import model_class
+    from ebrec_pyg.models.settings import from_text
 
-    changes = {key: None if text.lower() == "none" else text for key, text in settings.items()}
-    changes |= {key: value for key, value in shorthands.items() if value is not None}
-    kind = model_class(name)
-    return kind.preset(preset, **changes) if preset else kind(**changes)
+    given = {key: value for key, value in shorthands.items() if value is not None}
+    return from_text(name, preset or None, settings, **given)
 
 
 def ranking_filters(

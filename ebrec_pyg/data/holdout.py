@@ -34,14 +34,16 @@ def hold_out(
         return graph
     # After the cut, which may already have taken the rows that a bundle's purchase wrote.
     if target == "item":
-        return _without(graph, "bundle", sources_of(graph, pairs), None, None)
-    return _without(
-        graph, "item", torch.cat([give_aways(graph, pairs, one) for one in relations], 1), None, None
-    )
+        return _without(graph, "bundle", sources_of(graph, pairs))
+    return _without(graph, "item", torch.cat([give_aways(graph, pairs, one) for one in relations], 1))
 
 
 def _without(
-    graph: HeteroData, target: Target, pairs: Tensor, until: Tensor | float | None, dropped: Tensor | None
+    graph: HeteroData,
+    target: Target,
+    pairs: Tensor,
+    until: Tensor | float | None = None,
+    dropped: Tensor | None = None,
 ) -> HeteroData:
     """Each relation is copied at most once, since a log can fill most of the memory."""
     count = graph[target].num_nodes

@@ -35,6 +35,13 @@ def saw(target: str) -> EdgeType:
     return ("user", "saw", target)
 
 
+RELATIONS = (*PAIR_TABLES.values(), *map(saw, TARGETS))
+
+
+def other_than(target: str) -> Target:
+    return "item" if target == "bundle" else "bundle"
+
+
 def has_edges(graph: HeteroData, edge_type: EdgeType) -> bool:
     # Indexing a missing edge type would create it.
     return (
@@ -103,6 +110,12 @@ def pair_keys(pairs: Tensor, num_columns: int) -> Tensor:
 def among(keys: Tensor, others: Tensor) -> Tensor:
     """`torch.isin` by hashing, which is several times faster than its sort."""
     return torch.tensor(pd.Index(keys.numpy()).isin(others.numpy()))
+
+
+def look_up(sorted_keys: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+    """A place among the keys for each wanted one, and whether it is really there. On any device."""
+    place = torch.searchsorted(sorted_keys, wanted).clamp_(max=len(sorted_keys) - 1)
+    return place, sorted_keys[place] == wanted
 
 
 def choose_target(graph: HeteroData, target: Target | None = None) -> Target:
@@ -190,7 +203,7 @@ def checked(graph: HeteroData) -> HeteroData:
             "Build one with from_frames or read_graph, or pass split.train."
         )
     graph = copy.copy(graph)
-    for edge_type in (*PAIR_TABLES.values(), *map(saw, TARGETS)):
+    for edge_type in RELATIONS:
         if has_edges(graph, edge_type):
             pairs = edges(graph, edge_type)
             for node_type in edge_type[::2]:

@@ -83,7 +83,7 @@ def _usable_times(graph: HeteroData, target: Target, until: Tensor | None) -> He
 
     Those are an export's date rather than a history, and validation would find the table worthless.
     """
-    other = schema.interacts("item" if target == "bundle" else "bundle")
+    other = schema.interacts(schema.other_than(target))
     if until is None or not schema.has_times(graph, other):
         return graph
     if (schema.times(graph, other) >= until[schema.edges(graph, other)[0]]).float().mean() > 0.5:

@@ -11,8 +11,9 @@ from torch_geometric.data import HeteroData
 from ebrec_pyg.data import schema
 from ebrec_pyg.errors import InputError
 from ebrec_pyg.experiments.identity import key_of
-from ebrec_pyg.models import Popularity, Recommender, model_class
+from ebrec_pyg.models import Popularity, Recommender
 from ebrec_pyg.models.lookup import OverlapLookup
+from ebrec_pyg.models.settings import from_text
 from ebrec_pyg.training.loop import CRITERION, best_epoch
 
 
@@ -41,9 +42,8 @@ def from_name(name: str) -> Recommender:
     presets = [part for part in parts if "=" not in part]
     if len(presets) > 1:
         raise InputError(f"{name!r} names two presets. Write NAME[:PRESET][:SETTING=VALUE]...")
-    pairs = (part.split("=", 1) for part in parts if "=" in part)
-    changes = {key: None if text.lower() == "none" else text for key, text in pairs}
-    return model_class(kind).preset(presets[0], **changes) if presets else model_class(kind)(**changes)
+    settings = dict(part.split("=", 1) for part in parts if "=" in part)
+    return from_text(kind, presets[0] if presets else None, settings)
 
 
 def find_baseline(baseline: str | None, models: dict[str, Any]) -> str:
@@ -104,9 +104,8 @@ def _aimed(model: Any, graph: HeteroData, target: schema.Target) -> Any:
     name = type(model).__name__
     if model.target not in (None, target):
         raise InputError(f"{name} ranks {model.target}s, and the held-out pairs are {target}s.")
-    for table, edge_type in schema.PAIR_TABLES.items():
-        if edge_type in model.relations(target) and not schema.has_edges(graph, edge_type):
-            raise InputError(f"{name} cannot be compared on this data, which has no {table} table.")
+    if table := model.missing_table(graph, target):
+        raise InputError(f"{name} cannot be compared on this data, which has no {table} table.")
     return (
         model if schema.choose_target(graph, model.target) == target else model.with_settings(target=target)
     )

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 
 def paired_p(ours: pd.Series, theirs: pd.Series) -> float:
     """The two-sided p-value of a paired t-test on values indexed by user. NaN for a single user."""
+    from scipy import stats  # Slow to import, and `evaluate` and `tune` load this package too.
+
     differences = (ours - theirs).to_numpy()
     if len(differences) < 2:
         return np.nan

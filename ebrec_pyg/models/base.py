@@ -99,10 +99,15 @@ class Recommender(Serving):
 
     def check(self, job: Job) -> None:
         """Refuse a graph that lacks a table, or whose transform the model would ignore."""
-        for table, edge_type in schema.PAIR_TABLES.items():
-            if edge_type in self.relations(job.target) and not schema.has_edges(job.graph, edge_type):
-                raise InputError(f"{type(self).__name__} needs a {table} table, and the data has none.")
+        if table := self.missing_table(job.graph, job.target):
+            raise InputError(f"{type(self).__name__} needs a {table} table, and the data has none.")
         self._refuse_ignored(set(job.graph.edge_types), job.target)
+
+    def missing_table(self, graph: HeteroData, target: schema.Target) -> str | None:
+        for table, edge_type in schema.PAIR_TABLES.items():
+            if edge_type in self.relations(target) and not schema.has_edges(graph, edge_type):
+                return table
+        return None
 
     def assemble(self, job: Job, tensors: dict[str, Tensor], history: pd.DataFrame) -> Fitted:
         kept = [one for one in self.kept_relations(job.target) if schema.has_edges(job.graph, one)]

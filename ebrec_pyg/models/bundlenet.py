@@ -61,8 +61,8 @@ class BundleNet(ThreeTableModel):
     }
     presets = {"youshu": {"lr": 3e-2, "patience": 6}}
 
-    def pairs_per_step(self, pairs: int) -> int:
-        return min(super().pairs_per_step(pairs), -(-pairs // self.steps_per_epoch))
+    def hides_batch(self) -> bool:
+        return True
 
     def network(self, job: Job) -> Network:
         return BundleNetNetwork(self, job)

@@ -1,15 +1,14 @@
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from ebrec_pyg.data import schema
-from ebrec_pyg.models.embedding import EmbeddingModel
 from ebrec_pyg.models.job import Job
 from ebrec_pyg.models.network import Network
 from ebrec_pyg.models.settings import Share
 from ebrec_pyg.models.space import Range
+from ebrec_pyg.models.three_tables import ThreeTableModel, ThreeTableNetwork
 from ebrec_pyg.nn import Adjacency, BundleItemPool, LightGCNConv, info_nce_loss, unit
 from ebrec_pyg.training import Batch
 from ebrec_pyg.transforms import Directions
@@ -28,7 +27,7 @@ def authors_training(
     return recipe | {"lr": 1e-3, "negatives": 1, "epochs": 100, "weight_decay": weight_decay} | rest
 
 
-class CrossCBR(EmbeddingModel):
+class CrossCBR(ThreeTableModel):
     """CrossCBR (Ma et al. 2022, https://arxiv.org/abs/2206.00242): two views, pulled together by contrast.
 
     The bundle level is LightGCN on user-bundle pairs. The item level is LightGCN on user-item pairs, and
@@ -43,7 +42,6 @@ class CrossCBR(EmbeddingModel):
             A batch is then at most the default share of the pairs.
     """
 
-    target: Literal["bundle"] = "bundle"
     layers: PositiveInt = 1
     contrast_weight: NonNegativeFloat = 0.04
     temperature: PositiveFloat = 0.25
@@ -69,12 +67,8 @@ class CrossCBR(EmbeddingModel):
         "ifashion": authors_training((0.2, 0.2, 0.0), 4e-5, (0.25, 0.2), batch_size=2048, epochs=50),
     }
 
-    def relations(self, target: schema.Target) -> list[schema.EdgeType]:
-        return [schema.USER_BUNDLE, schema.USER_ITEM, schema.BUNDLE_ITEM]
-
-    def pairs_per_step(self, pairs: int) -> int:
-        wanted = super().pairs_per_step(pairs)
-        return min(wanted, -(-pairs // self.steps_per_epoch)) if self.hide_batch else wanted
+    def hides_batch(self) -> bool:
+        return self.hide_batch
 
     def network(self, job: Job) -> Network:
         return CrossCBRNetwork(self, job)
@@ -97,19 +91,18 @@ class Views(NamedTuple):
     bundle_level: Tensor
 
 
-class CrossCBRNetwork(Network):
+class CrossCBRNetwork(ThreeTableNetwork):
     def __init__(self, settings: CrossCBR, job: Job) -> None:
         super().__init__(settings, job)
-        by_item = Directions.of(job.graph, "item", job.relation(schema.USER_ITEM))
+        by_item = Directions.of(job.graph, "item", self.user_item)
         by_bundle = Directions.of(job.graph, "bundle", self.interactions)
-        self.items = self.table(job.graph["item"].num_nodes)
         self.conv, self.item_pool = LightGCNConv(), BundleItemPool()
         self.intact = self.dropped = Relations(
             items_to_users=by_item.to_targets,
             users_to_items=by_item.to_users,
             bundles_to_users=by_bundle.to_targets,
             users_to_bundles=by_bundle.to_users,
-            items_to_bundles=job.relation(schema.BUNDLE_ITEM),
+            items_to_bundles=self.bundle_item,
         )
 
     def start_epoch(self) -> None:

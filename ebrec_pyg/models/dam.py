@@ -1,5 +1,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import torch
@@ -34,12 +35,15 @@ class AttentiveScores:
     head: Tensor
 
     def __call__(self, users: Tensor) -> Tensor:
-        contents = Adjacency.from_pairs(self.contents, (len(self.targets), len(self.items)))
-        pool, scores = AttentionPool(), []
+        contents, pool, scores = self._contents, AttentionPool(), []
         for block in self.users[users].split(max(1, _BLOCK // (self.items.numel() + self.targets.numel()))):
             bundles = pool.every_bundle(self.items, self.keys, contents, block) + self.targets.unsqueeze(1)
             scores.append(self.hidden(block, bundles) @ self.head)
         return torch.cat(scores, dim=1).T
+
+    @cached_property
+    def _contents(self) -> Adjacency:
+        return Adjacency.from_pairs(self.contents, (len(self.targets), len(self.items)))
 
     def hidden(self, users: Tensor, others: Tensor, drop: Callable[[Tensor], Tensor] = lambda x: x) -> Tensor:
         """The shared layers on `[users | others]`. The two broadcast, so a user's half is multiplied once."""

@@ -12,7 +12,6 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from ebrec_pyg.data.split import set_aside
 from ebrec_pyg.models.base import Recommender
 from ebrec_pyg.models.fitted import Fitted
 from ebrec_pyg.models.job import Job
@@ -93,8 +92,14 @@ class EmbeddingModel(Recommender):
         """The training graph with any further relations that the network reads."""
         return job.graph
 
+    def hides_batch(self) -> bool:
+        """Whether a step's own pairs leave the graph. A batch is then at most the default share of them."""
+        return False
+
     def pairs_per_step(self, pairs: int) -> int:
-        return self.batch_size or -(-pairs // self.steps_per_epoch)
+        usual = -(-pairs // self.steps_per_epoch)
+        wanted = self.batch_size or usual
+        return min(wanted, usual) if self.hides_batch() else wanted
 
     def stages(self, network: Network, batches: Iterable[Batch]) -> list[Iterable[Batch]]:
         """The batches of each stage of training."""
@@ -105,21 +110,18 @@ class EmbeddingModel(Recommender):
         return [{}]
 
     def learn(self, job: Job) -> tuple[dict[str, Tensor], pd.DataFrame]:
-        graph, valid = job.graph, job.valid
-        if not isinstance(valid, pd.DataFrame):
-            graph, valid = set_aside(graph, job.target, valid, job.seed)
-        validate = None if valid is None else _validator(graph, valid, job, self.scores)
-        prepared = self.prepare(replace(job, graph=graph))
-        inner = replace(job, graph=prepared)
-        runs = (self._try(choice, inner, validate) for choice in (self.choices() if validate else [{}]))
+        inner, valid = job.set_aside()
+        validate = None if valid is None else _validator(inner.catalogue, valid, self.scores)
+        prepared = replace(inner, graph=self.prepare(inner))
+        runs = (self._try(choice, prepared, validate) for choice in (self.choices() if validate else [{}]))
         network, history = max(runs, key=lambda run: run[1][CRITERION].max() if validate else 0)
-        if graph is job.graph:
+        if inner is job:
             return self._tensors(network, job), history
         # The pairs set aside have chosen the number of epochs. Now they are learned from too.
         del network
         whole = copy.copy(job.graph)
-        for edge_type in set(prepared.edge_types).difference(graph.edge_types):
-            whole[edge_type].update(prepared[edge_type])
+        for edge_type in set(prepared.graph.edge_types).difference(inner.graph.edge_types):
+            whole[edge_type].update(prepared.graph[edge_type])
         return self.relearn(replace(job, graph=whole), history), history
 
     def found(self, history: pd.DataFrame) -> dict[str, Any]:
@@ -173,8 +175,7 @@ class EmbeddingModel(Recommender):
         )
 
 
-def _validator(graph: HeteroData, valid: pd.DataFrame, job: Job, scores: Any) -> Validator:
-    catalogue = Catalogue.of(graph, job.target, job.device)
+def _validator(catalogue: Catalogue, valid: pd.DataFrame, scores: Any) -> Validator:
     held_out = HeldOut.checked(valid, catalogue)
 
     def validate(*outputs: Tensor) -> dict[str, float]:

@@ -68,8 +68,8 @@ class InductiveEBRec(EmbeddingModel):
     def choices(self) -> list[dict[str, Any]]:
         return [{}] if self.temperature else [{"temperature": one} for one in _TEMPERATURES]
 
-    def pairs_per_step(self, pairs: int) -> int:
-        return min(super().pairs_per_step(pairs), -(-pairs // 2))
+    def hides_batch(self) -> bool:
+        return True
 
     def stages(self, network: Network, batches: Iterable[Batch]) -> list[Iterable[Batch]]:
         return [_Passes(batches)]

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
 
@@ -11,7 +11,7 @@ import torch
 from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import IdMap, schema
-from ebrec_pyg.data.split import checked_seed
+from ebrec_pyg.data.split import checked_seed, set_aside
 from ebrec_pyg.errors import InputError
 from ebrec_pyg.models.fitted import without_rows
 from ebrec_pyg.nn import Adjacency
@@ -53,6 +53,13 @@ class Job:
     def catalogue(self) -> Catalogue:
         seen = self.relation(schema.interacts(self.target))
         return Catalogue(self.target, self.ids("user"), self.ids(self.target), seen)
+
+    def set_aside(self) -> tuple["Job", pd.DataFrame | None]:
+        """The job to validate with, which is this one unless pairs leave the graph, and those pairs."""
+        if isinstance(self.valid, pd.DataFrame):
+            return self, self.valid
+        graph, valid = set_aside(self.graph, self.target, self.valid, self.seed)
+        return self if valid is None else replace(self, graph=graph), valid
 
     def ids(self, node_type: str) -> IdMap:
         return self._once(node_type, lambda: IdMap.of(self.graph, node_type))

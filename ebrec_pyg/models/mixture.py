@@ -45,12 +45,19 @@ class Mixture:
         return self.traits["popular"].device
 
     def __call__(self, users: Tensor) -> Tensor:
-        return self._add_signals(self._trait_table @ self._trait_gates(users).T, users).T
+        gates = self.user_gates(users)
+        trait_gates = torch.cat([gates @ self._trait_weights[:, :USER_GATES].T, gates[:, :1]], dim=1)
+        scores = self._trait_table @ trait_gates.T
+        for name, signal in self.signals.items():
+            by_user, by_target = self.weights[name].split([USER_GATES, TARGET_GATES])
+            feature = signal(users).T
+            scores.addcmul_(feature, gates @ by_user)
+            scores.addcmul_(feature, self.target_gates @ by_target[:, None])
+        return scores.T
 
     def user_gates(self, users: Tensor) -> Tensor:
-        other = "item" if self.target == "bundle" else "bundle"
-        took, used = (self.profiles.get(schema.interacts(kind)) for kind in (self.target, other))
-        assert took is not None
+        took = self.profiles[schema.interacts(self.target)]
+        used = self.profiles.get(schema.interacts(schema.other_than(self.target)))
         # Shifted so that a usual user is near 0, where the prior weights hold.
         targets = took.row_sum[users].log1p() - 2
         others = torch.zeros_like(targets) if used is None else used.row_sum[users].log1p() / 2 - 1
@@ -106,17 +113,3 @@ class Mixture:
     @cached_property
     def _trait_weights(self) -> Tensor:
         return torch.stack([self.weights[name] for name in self.traits])
-
-    def _trait_gates(self, users: Tensor) -> Tensor:
-        gates = self.user_gates(users)
-        return torch.cat([gates @ self._trait_weights[:, :USER_GATES].T, gates[:, :1]], dim=1)
-
-    def _add_signals(self, scores: Tensor, users: Tensor) -> Tensor:
-        gates = self.user_gates(users)
-        for name, signal in self.signals.items():
-            by_user, by_target = self.weights[name].split([USER_GATES, TARGET_GATES])
-            feature = signal(users).T
-            scores.addcmul_(feature, gates @ by_user).addcmul_(
-                feature, self.target_gates @ by_target[:, None]
-            )
-        return scores

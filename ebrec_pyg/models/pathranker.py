@@ -6,7 +6,6 @@ from pydantic import PositiveFloat
 from torch import Tensor
 
 from ebrec_pyg.data import schema
-from ebrec_pyg.data.split import set_aside
 from ebrec_pyg.models.base import Recommender, untrained
 from ebrec_pyg.models.fitted import Fitted, nested, under
 from ebrec_pyg.models.job import Job
@@ -37,13 +36,10 @@ class PathRanker(Recommender):
     search_space = {"prior": Range(1.0, 1000.0, log=True)}
 
     def kept_relations(self, target: schema.Target) -> list[schema.EdgeType]:
-        return [*schema.PAIR_TABLES.values(), *map(schema.saw, schema.TARGETS)]
+        return list(schema.RELATIONS)
 
     def learn(self, job: Job) -> tuple[dict[str, Tensor], pd.DataFrame]:
-        graph, valid = job.graph, job.valid
-        if not isinstance(valid, pd.DataFrame):
-            graph, valid = set_aside(graph, job.target, valid, job.seed)
-        inner = job if graph is job.graph else replace(job, graph=graph)
+        inner, valid = job.set_aside()
         held_out = None if valid is None else HeldOut.checked(valid, inner.catalogue)
         tensors, history = self.features(inner, valid)
         mixture = self.with_priors(self.scorer(self.assemble(inner, tensors, history)))

@@ -31,7 +31,7 @@ class Path(NamedTuple):
 
 
 def paths_to(target: str) -> dict[str, Path]:
-    other = "item" if target == "bundle" else "bundle"
+    other = schema.other_than(target)
     took, used = schema.interacts(target), schema.interacts(other)
     saw, saw_other = schema.saw(target), schema.saw(other)
     their_choices = Hop(took, target, 0.5, 0.2)

@@ -69,6 +69,13 @@ def model_class(name: str) -> Any:
     return models[name.lower()]
 
 
+def from_text(name: str, preset: str | None, settings: dict[str, str], **further: Any) -> Any:
+    """A model as a command line spells it, where `none` stands for `None`."""
+    changes = {key: None if text.lower() == "none" else text for key, text in settings.items()} | further
+    kind = model_class(name)
+    return kind.preset(preset, **changes) if preset is not None else kind(**changes)
+
+
 def from_description(description: dict[str, Any]) -> Any:
     return model_class(description["model"])(**description["settings"])
 

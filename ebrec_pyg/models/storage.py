@@ -152,12 +152,13 @@ def _file_names(manifest: _Manifest) -> dict[str, str]:
 
 
 def _id_parts(target: str) -> dict[str, str]:
-    return {"users": "user", "targets": target, "others": "item" if target == "bundle" else "bundle"}
+    return {"users": "user", "targets": target, "others": schema.other_than(target)}
 
 
 def _relation_names(target: str) -> dict[schema.EdgeType, str]:
-    edge_types = [*schema.PAIR_TABLES.values(), *map(schema.saw, schema.TARGETS)]
-    return {edge_type: "-".join(edge_type) for edge_type in edge_types} | {schema.interacts(target): "seen"}
+    return {edge_type: "-".join(edge_type) for edge_type in schema.RELATIONS} | {
+        schema.interacts(target): "seen"
+    }
 
 
 def _encode(fitted: Fitted) -> dict[str, bytes]:

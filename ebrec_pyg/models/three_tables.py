@@ -1,4 +1,4 @@
-"""The base of the baselines that read users' bundles, users' items and bundles' contents."""
+"""The base of the models that read users' bundles, users' items and bundles' contents."""
 
 from typing import Any, Literal
 

@@ -1,6 +1,5 @@
 from typing import Literal
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
@@ -12,7 +11,7 @@ from ebrec_pyg.models.network import Network
 from ebrec_pyg.models.space import Range
 from ebrec_pyg.nn import Adjacency
 from ebrec_pyg.nn.dense import rows_at
-from ebrec_pyg.ranking.sparse import top_products
+from ebrec_pyg.ranking.sparse import as_rows, top_products
 from ebrec_pyg.training import Batch
 
 # How many users share a draw. If a whole batch did, each target would be pushed seldom and too hard.
@@ -99,11 +98,8 @@ def closest_targets(interactions: Adjacency, count: int) -> tuple[Tensor, Tensor
         interactions.scaled(factor[interactions.pairs[1]]) for factor in _factors(degrees, degrees)
     )
     count = min(count, len(degrees))
-    best = top_products(left.T.to_scipy(), right.to_scipy(), count)
-    filled = np.arange(count) < np.diff(best.indptr)[:, None]
-    weights, positions = np.zeros(filled.shape, np.float32), np.zeros(filled.shape, np.int64)
-    weights[filled], positions[filled] = best.data, best.indices
-    return torch.tensor(weights, device=degrees.device), torch.tensor(positions, device=degrees.device)
+    weights, positions = as_rows(top_products(left.T.to_scipy(), right.to_scipy(), count), count)
+    return weights.to(degrees.device), positions.to(degrees.device)
 
 
 def _factors(row_degrees: Tensor, column_degrees: Tensor) -> tuple[Tensor, Tensor]:

@@ -142,10 +142,9 @@ class Adjacency:
         """With the entries at these `[2, n]` rows and columns zeroed, where there are any."""
         if pairs is None or not len(self.weight):
             return self
-        keys, wanted = self.pattern.keys, schema.pair_keys(pairs, self.shape[1])
-        nearest = torch.searchsorted(keys, wanted).clamp_(max=len(keys) - 1)
+        place, found = schema.look_up(self.pattern.keys, schema.pair_keys(pairs, self.shape[1]))
         # A pair with no entry hits a spare place at the end, which keeps the shapes fixed.
-        entries = torch.where(keys[nearest] == wanted, nearest, len(keys))
+        entries = torch.where(found, place, len(self.weight))
         return Adjacency(self.pattern, F.pad(self.weight, (0, 1)).index_fill_(0, entries, 0)[:-1])
 
     def entries_of(self, rows: Tensor) -> tuple[Tensor, Tensor]:

@@ -159,8 +159,7 @@ class HeldOut:
     def _lists(self, ranker: Ranker, columns: Tensor, ranked: Tensor | slice = slice(None)) -> Lists:
         # A stranger's keys are negative, so they never hit.
         keys = self._users[ranked].unsqueeze(1) * len(ranker.catalogue.targets) + columns
-        nearest = self._keys[torch.searchsorted(self._keys, keys).clamp_(max=len(self._keys) - 1)]
-        hits = ((nearest == keys) & (columns >= 0)).double()
+        hits = (schema.look_up(self._keys, keys)[1] & (columns >= 0)).double()
         return Lists(columns, hits, self._relevant[ranked], ranker.catalogue.seen.column_sum)
 
 

@@ -46,6 +46,14 @@ def keep_largest(matrix: sparse.csr_array, k: int) -> sparse.csr_array:
     return matrix
 
 
+def as_rows(matrix: sparse.csr_array, width: int) -> tuple[Tensor, Tensor]:
+    """The values and columns of each row's at most `width` entries. Places left over hold zeros."""
+    filled = np.arange(width) < np.diff(matrix.indptr)[:, None]
+    values, columns = np.zeros(filled.shape, np.float32), np.zeros(filled.shape, np.int64)
+    values[filled], columns[filled] = matrix.data, matrix.indices
+    return torch.from_numpy(values), torch.from_numpy(columns)
+
+
 def identity(size: int) -> sparse.csr_array:
     return sparse.eye_array(size, dtype=np.float32, format="csr")
 
@@ -74,11 +82,7 @@ class SparseScores:
             allowed[ruled_out.cpu().numpy()] = 0
             weights = weights @ sparse.diags_array(allowed)
         width = k + _SPARE_PLACES
-        values = torch.zeros(len(users), width, dtype=torch.float32)
-        columns = torch.zeros(len(users), width, dtype=torch.long)
-        best = top_products(self.profiles[users.cpu().numpy()], weights, width)
-        filled = np.arange(width) < np.diff(best.indptr)[:, None]
-        values.numpy()[filled], columns.numpy()[filled] = best.data, best.indices
+        values, columns = as_rows(top_products(self.profiles[users.cpu().numpy()], weights, width), width)
         order = sort_order(values, columns).argsort(dim=1, descending=True)
         values, columns = values.gather(1, order).to(users.device), columns.gather(1, order).to(users.device)
         return values[:, :k], columns[:, :k], values[:, k - 1] > values[:, -1]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from ebrec_pyg.data.schema import look_up
 from ebrec_pyg.nn import Adjacency
 from ebrec_pyg.training.sampling import Batch
 
@@ -39,9 +40,8 @@ class HardNegatives:
             kind = torch.rand(shape, generator=self.generator, device=device)
             place = torch.randint(closest.size(1), shape, generator=self.generator, device=device)
             hard = closest[torch.where(kind < self.share / 2, user, users + bundle), place]
-            keys = user * bundles + hard
-            is_new = taken[torch.searchsorted(taken, keys).clamp_(max=len(taken) - 1)] != keys
-            yield batch._replace(negatives=torch.where((kind < self.share) & is_new, hard, batch.negatives))
+            _, is_own = look_up(taken, user * bundles + hard)
+            yield batch._replace(negatives=torch.where((kind < self.share) & ~is_own, hard, batch.negatives))
 
     def _closest(self) -> Tensor:
         """A row of bundles for each user, and then for each bundle."""
