@@ -26,6 +26,9 @@ from ebrec_pyg.ranking.ranker import Scorer
 from ebrec_pyg.training import Batch, Batches, Schedule, best_lengths, train_stages
 from ebrec_pyg.training.loop import CRITERION, Validator
 
+# Ranking all targets for all users is quadratic in the data. This many users tell which epoch is best.
+_VALIDATION_USERS = 20_000
+
 
 @dataclass(frozen=True, eq=False)
 class DotProducts:
@@ -176,7 +179,7 @@ class EmbeddingModel(Recommender):
 
 
 def _validator(catalogue: Catalogue, valid: pd.DataFrame, scores: Any) -> Validator:
-    held_out = HeldOut.checked(valid, catalogue)
+    held_out = HeldOut.checked(valid, catalogue).of_at_most(_VALIDATION_USERS)
 
     def validate(*outputs: Tensor) -> dict[str, float]:
         return means(held_out.metrics(Ranker(catalogue, scores(*outputs)), [20], ["recall", "ndcg"]))

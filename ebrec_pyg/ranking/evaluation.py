@@ -1,5 +1,6 @@
 """Score a model, or any scoring function, on held-out pairs."""
 
+import copy
 import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
@@ -101,6 +102,13 @@ class HeldOut:
         held_out.refuse_training_pairs()
         held_out.warn_of_misses()
         return held_out
+
+    def of_at_most(self, users: int) -> "HeldOut":
+        """The pairs of a fixed random sample of the users."""
+        kept = np.sort(np.random.default_rng(0).permutation(len(self.users))[:users])
+        fewer = copy.copy(self)
+        fewer.users, fewer._users, fewer._relevant = self.users[kept], self._users[kept], self._relevant[kept]
+        return fewer
 
     def new_pairs(self) -> Adjacency:
         """Those that a model could recommend, users by targets."""

@@ -5,7 +5,8 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TypeAlias
+from functools import partial
+from typing import ClassVar, TypeAlias
 
 import pandas as pd
 import torch
@@ -13,6 +14,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from ebrec_pyg.errors import DivergenceError
+from ebrec_pyg.training.replay import Replay
 from ebrec_pyg.training.sampling import Batch
 
 Validator: TypeAlias = Callable[..., dict[str, float]]
@@ -21,6 +23,14 @@ CRITERION = "ndcg@20"
 
 
 class Trainable(torch.nn.Module, ABC):
+    """A class declared with `replayable=True` meets `Replay`'s conditions. Its subclasses say so anew."""
+
+    random: torch.Generator
+    replayable: ClassVar[bool] = False
+
+    def __init_subclass__(cls, replayable: bool = False) -> None:
+        cls.replayable = replayable
+
     @abstractmethod
     def forward(self) -> tuple[Tensor, ...]:
         """All that scoring needs: usually the vectors of all users and all targets, for dot products."""
@@ -57,16 +67,20 @@ def train(
         validate: From the network's outputs to metrics. Without it, the last epoch is the best.
         progress: The label of a progress bar on stderr, if one is wanted.
     """
+    replays = network.replayable and network.random.device.type == "cuda"
     optimizer = torch.optim.Adam(
-        network.parameters(), schedule.lr, weight_decay=schedule.weight_decay, fused=True
+        network.parameters(), schedule.lr, weight_decay=schedule.weight_decay, fused=True, capturable=replays
     )
     average = _Average(network, schedule.averaging)
+    run_epoch: Callable[[], Tensor] = partial(_run_epoch, network, batches, optimizer, average)
+    if replays:
+        run_epoch = Replay(run_epoch, network.random)
     history: list[dict[str, float]] = []
     best_weights = average.weights
     with tqdm(range(1, schedule.epochs + 1), progress, unit="epoch", disable=progress is None) as epochs:
         for epoch in epochs:
             started = time.perf_counter()
-            loss = _run_epoch(network, batches, optimizer, average)
+            loss = run_epoch().item()
             if not math.isfinite(loss):
                 raise _diverged(f"the loss is {loss}", epoch, schedule)
             trained = time.perf_counter()
@@ -106,19 +120,21 @@ class _Average:
     def __init__(self, network: Trainable, decay: float) -> None:
         self._live = {name: weight.detach() for name, weight in network.named_parameters()}
         self.weights = {name: weight.clone() for name, weight in self._live.items()} if decay else self._live
-        self._decay, self._steps = decay, 0
+        self._decay = decay
+        # On the device, so that a replayed epoch counts too.
+        self._steps = next(network.parameters()).new_zeros((), dtype=torch.float64)
 
     def update(self) -> None:
         if self._decay:
             self._steps += 1
             rate = (1 - self._decay) / (1 - self._decay**self._steps)  # The random start gets no share.
             for name, weight in self.weights.items():
-                weight.lerp_(self._live[name], rate)
+                weight.lerp_(self._live[name], rate.to(weight.dtype))
 
 
 def _run_epoch(
     network: Trainable, batches: Iterable[Batch], optimizer: torch.optim.Optimizer, average: _Average
-) -> float:
+) -> Tensor:
     network.start_epoch()
     losses = []
     for batch in batches:
@@ -129,7 +145,7 @@ def _run_epoch(
         optimizer.step()
         average.update()
         losses.append(loss.detach())
-    return torch.stack(losses).mean().item()
+    return torch.stack(losses).mean()
 
 
 def _diverged(symptom: str, epoch: int, schedule: Schedule) -> DivergenceError:

@@ -1,0 +1,35 @@
+"""Run an epoch on a GPU as one CUDA graph. A step is hundreds of short kernels, and bound by their launches."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+
+class Replay:
+    """Calls `work` once as it is, which fills its caches. The second call records it, and all others replay.
+
+    `work` must use fixed shapes, read no value back, keep its state in tensors that it changes in place,
+    and draw only from `generator`, which is on the GPU.
+    """
+
+    def __init__(self, work: Callable[[], Tensor], generator: torch.Generator) -> None:
+        self._work, self._generator = work, generator
+        self._result: Tensor | None = None
+        self._graph: torch.cuda.CUDAGraph | None = None
+
+    def __call__(self) -> Tensor:
+        with torch.cuda.device(self._generator.device):
+            if self._result is None:
+                self._result = self._work()
+                return self._result
+            if self._graph is None:
+                self._graph = torch.cuda.CUDAGraph()
+                self._graph.register_generator_state(self._generator)
+                # Other threads may go on serving from this GPU meanwhile.
+                with torch.cuda.graph(
+                    self._graph, stream=torch.cuda.Stream(), capture_error_mode="thread_local"
+                ):
+                    self._result = self._work()
+            self._graph.replay()
+            return self._result
