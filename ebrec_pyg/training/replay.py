@@ -1,4 +1,4 @@
-"""Run an epoch on a GPU as one CUDA graph. A step is hundreds of short kernels, and bound by their launches."""
+"""Run an epoch as one CUDA graph. A step is hundreds of short kernels, and bound by their launches."""
 
 from collections.abc import Callable
 
