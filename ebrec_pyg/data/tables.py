@@ -2,17 +2,21 @@
 
 import csv
 import gzip
+import io
 import zlib
-from collections.abc import Collection
-from itertools import islice
+from collections.abc import Collection, Iterable, Iterator
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
+from typing import TextIO, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow
+import pyarrow.compute as pc
 import pyarrow.csv
-from pandas.api.types import infer_dtype, is_float_dtype, is_numeric_dtype
+import pyarrow.parquet
+from pandas.api.types import is_float_dtype, is_list_like
 
 from ebrec_pyg.data.columns import STANDARD, Columns, folded, refuse_rows, renames, standard_names
 from ebrec_pyg.data.files import PathLike, atomic
@@ -20,9 +24,12 @@ from ebrec_pyg.data.ids import as_ids
 from ebrec_pyg.data.schema import NODE_TYPES
 from ebrec_pyg.errors import InputError
 
+Frames: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]
+
 SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz", ".parquet")
 _WRITABLE = (".csv", ".csv.gz", ".parquet")
 _HEADER_WITHIN = 50
+_BLOCK = 1_000_000
 # What a spreadsheet would run as a formula. Quotes already in front count, so that escaping can be undone.
 _FORMULA = r"'*[=+\-@\t\r]"
 
@@ -57,29 +64,40 @@ def read_rows(path: Path, mapping: dict[str, str], *, in_parts: bool = False) ->
     return frame
 
 
-def write_table(frame: pd.DataFrame, path: PathLike, *, escape: bool = True) -> None:
-    """Write `.csv`, `.csv.gz` or `.parquet`, whole or not at all. See `write_csv` for `escape`."""
+def write_table(frames: Frames, path: PathLike, *, escape: bool = True) -> None:
+    """Write `.csv`, `.csv.gz` or `.parquet`, whole or not at all. See `write_csv` for the arguments."""
     check_table_name(path)
     with atomic(path) as draft:
         if draft.suffix.lower() == ".parquet":
-            # Integers beyond 64 bits, or among text, are Python objects, which Parquet can hold only as text.
-            as_text = {
-                name: "string"
-                for name, cells in frame.items()
-                if cells.dtype == object and "integer" in infer_dtype(cells)
-            }
-            frame.astype(as_text).to_parquet(draft, index=False)
+            blocks = _blocks(frames)
+            first = next(blocks)
+            with pyarrow.parquet.ParquetWriter(draft, first.schema) as writer:
+                for block in chain([first], blocks):
+                    writer.write_table(block.cast(first.schema))
         else:
-            write_csv(frame, draft, escape=escape)
+            opener = partial(gzip.open, compresslevel=3) if draft.suffix.lower() == ".gz" else open
+            with opener(draft, "wt", encoding="utf-8", newline="") as out:
+                write_csv(frames, out, escape=escape)
 
 
-def write_csv(frame: pd.DataFrame, out: Path | TextIO, *, escape: bool = True) -> None:
-    """With `escape`, text that a spreadsheet would run gets a `'` in front, which `read_table` takes off."""
-    if escape:
-        frame = frame.assign(
-            **{name: _escaped(cells) for name, cells in frame.items() if not is_numeric_dtype(cells)}
+def write_csv(frames: Frames, out: TextIO, *, escape: bool = True) -> None:
+    """Write a frame, or frames with the same columns one after another, holding one at a time.
+
+    With `escape`, text that a spreadsheet would run gets a `'` in front, which `read_table` takes off.
+    """
+    for number, block in enumerate(_blocks(frames)):
+        if number == 0:
+            csv.writer(out, lineterminator="\n").writerow(block.column_names)
+        texts = {place: cells for place, cells in enumerate(block.columns) if _is_text(cells.type)}
+        for place, cells in texts.items() if escape else ():
+            block = block.set_column(place, block.column_names[place], _escaped(cells))
+        # Arrow quotes all text or none.
+        has_marks = any(pc.any(pc.match_substring_regex(one, '[",\r\n]')).as_py() for one in texts.values())
+        options = pyarrow.csv.WriteOptions(
+            include_header=False, quoting_style="needed" if has_marks else "none"
         )
-    frame.to_csv(out, index=False, lineterminator="\n")
+        pyarrow.csv.write_csv(block, text := io.BytesIO(), options)
+        out.write(text.getvalue().decode())
 
 
 def check_table_name(path: PathLike) -> None:
@@ -89,9 +107,39 @@ def check_table_name(path: PathLike) -> None:
         raise InputError(f"{path} is a folder.")
 
 
-def _escaped(cells: pd.Series) -> pd.Series:
-    text = cells.astype("string")
-    return text.mask(text.str.match(_FORMULA, na=False) & ~text.str.fullmatch(r"-\d+", na=False), "'" + text)
+def _blocks(frames: Frames) -> Iterator[pyarrow.Table]:
+    """The rows in blocks of bounded size, or one empty block. An empty frame may not know its types."""
+    frame, is_empty = pd.DataFrame(), True
+    for frame in [frames] if isinstance(frames, pd.DataFrame) else frames:
+        for start in range(0, len(frame), _BLOCK):
+            is_empty = False
+            yield _as_arrow(frame.iloc[start : start + _BLOCK])
+    if is_empty:
+        yield _as_arrow(frame)
+
+
+def _as_arrow(frame: pd.DataFrame) -> pyarrow.Table:
+    # Python objects, such as integers beyond 64 bits or among text, fit only in a column of text.
+    as_text = {
+        name: "string"
+        for name, cells in frame.items()
+        if isinstance(cells.dtype, pd.CategoricalDtype)
+        or (cells.dtype == object and not any(map(is_list_like, cells.dropna().head(1))))
+    }
+    table = pyarrow.Table.from_pandas(frame.astype(as_text), preserve_index=False, nthreads=1)
+    return table.replace_schema_metadata()
+
+
+def _is_text(kind: pyarrow.DataType) -> bool:
+    return pyarrow.types.is_string(kind) or pyarrow.types.is_large_string(kind)
+
+
+def _escaped(cells: pyarrow.ChunkedArray) -> pyarrow.ChunkedArray:
+    is_formula = pc.match_substring_regex(cells, f"^{_FORMULA}")
+    if not pc.any(is_formula).as_py():
+        return cells
+    is_formula = pc.and_not(is_formula, pc.match_substring_regex(cells, r"^-\d+$"))
+    return pc.if_else(is_formula, pc.replace_substring_regex(cells, "^(.)", r"'\1"), cells)
 
 
 def _cleaned(cells: pd.Series) -> pd.Series:

@@ -87,3 +87,13 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     with pytest.raises(OSError, match="disk full"):
         write_table(pd.DataFrame({"user": ["a", Unprintable()]}), tmp_path / "t.csv", escape=False)
     assert [path.read_text() for path in tmp_path.iterdir()] == [CLEAN]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".csv.gz", ".parquet"])
+def test_blocks_are_written_under_one_header(tmp_path, suffix):
+    path, nothing = tmp_path / f"t{suffix}", pd.DataFrame(columns=["user", "bundle"])
+    blocks = [pd.DataFrame({"user": [user], "bundle": [7]}) for user in ("ann", "=b,o")]
+    write_table(iter([nothing, blocks[0], nothing, blocks[1]]), path)
+    assert eb.read_table(path).to_dict("list") == {"user": ["ann", "=b,o"], "bundle": ["7", "7"]}
+    write_table(iter([nothing, nothing]), path)
+    assert eb.read_table(path).to_dict("list") == {"user": [], "bundle": []}
