@@ -91,7 +91,7 @@ class Views(NamedTuple):
     bundle_level: Tensor
 
 
-class CrossCBRNetwork(ThreeTableNetwork):
+class CrossCBRNetwork(ThreeTableNetwork, replayable=True):
     def __init__(self, settings: CrossCBR, job: Job) -> None:
         super().__init__(settings, job)
         by_item = Directions.of(job.graph, "item", self.user_item)

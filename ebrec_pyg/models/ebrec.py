@@ -87,7 +87,7 @@ class EBRec(CrossCBR):
         return EBRecNetwork(self, job)
 
 
-class EBRecNetwork(CrossCBRNetwork):
+class EBRecNetwork(CrossCBRNetwork, replayable=True):
     def __init__(self, settings: EBRec, job: Job) -> None:
         super().__init__(settings, job)
         known = [one for one in (schema.USER_ITEM, schema.PSEUDO_ITEM) if one in job.graph.edge_types]

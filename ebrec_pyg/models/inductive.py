@@ -108,7 +108,7 @@ class _Passes:
             yield from self.batches
 
 
-class InductiveNetwork(Network):
+class InductiveNetwork(Network, replayable=True):
     def __init__(self, settings: InductiveEBRec, job: Job) -> None:
         super().__init__(settings, job, tables=False)
         self.contents = job.relation(BUNDLE_ITEM)

@@ -30,7 +30,7 @@ class LightGCN(EmbeddingModel):
         return LightGCNNetwork(self, job)
 
 
-class LightGCNNetwork(Network):
+class LightGCNNetwork(Network, replayable=True):
     def __init__(self, settings: EmbeddingModel, job: Job) -> None:
         super().__init__(settings, job)
         self.conv = LightGCNConv()

@@ -12,7 +12,7 @@ from ebrec_pyg.nn.dense import rows_at
 from ebrec_pyg.training import Batch, Trainable
 
 
-class Network(Trainable):
+class Network(Trainable, replayable=True):
     """A table of users and one of targets, trained by the ranking loss: matrix factorisation.
 
     A subclass overrides `forward` with its encoder, and `loss` if it has further terms.

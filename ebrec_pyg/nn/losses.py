@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from ebrec_pyg.data.schema import look_up
 from ebrec_pyg.nn.dense import block_rows, dot_products, unit
 
 
@@ -24,7 +25,7 @@ def softmax_loss(users: Tensor, targets: Tensor, pairs: Tensor) -> Tensor:
         targets: `[targets, dim]`.
         pairs: `[2, n]` positions of a user and a target. A user's normaliser is computed only once.
     """
-    distinct, counts = pairs[0].unique(return_counts=True)
+    distinct, counts = tally(pairs[0], len(users))
     normaliser = mean_logsumexp(users.index_select(0, distinct), targets, counts)
     return normaliser - _mean_score(users, targets, pairs)
 
@@ -44,8 +45,8 @@ def sampled_softmax_loss(
     blocks = pairs[:, pairs[0].argsort(stable=True)].split(samples, dim=1)
     rows, counts, columns, biases = [], [], [], []
     for block in blocks:
-        distinct, count = block[0].unique(return_counts=True)
-        candidates, bias = sample_keys(block[1].unique(), len(targets), samples, generator)
+        distinct, count = tally(block[0], len(users))
+        candidates, bias = sample_keys(block[1], len(targets), samples, generator)
         rows.append(distinct)
         counts.append(count)
         columns.append(candidates)
@@ -63,7 +64,7 @@ def info_nce_loss(anchors: Tensor, others: Tensor, temperature: float, index: Te
     """
     counts = torch.ones(len(anchors), device=anchors.device)
     if index is not None:
-        distinct, counts = index.unique(return_counts=True)
+        distinct, counts = tally(index, len(anchors))
         anchors, others = anchors.index_select(0, distinct), others.index_select(0, distinct)
     anchors, others, counts = unit(anchors) / temperature, unit(others), counts.to(anchors.dtype)
     matching = ((anchors * others).sum(1) * counts).sum() / counts.sum()
@@ -89,12 +90,29 @@ def mean_logsumexp(queries: Tensor, keys: Tensor, counts: Tensor, bias: Tensor |
 def sample_keys(
     own: Tensor, total: int, samples: int, generator: torch.Generator | None
 ) -> tuple[Tensor, Tensor]:
-    """The distinct positions `own` and uniform draws, with the biases that make them stand for all keys."""
+    """The positions `own` and uniform draws, with the biases that make them stand for all keys."""
+    own, counts = tally(own, total)
     drawn = torch.randint(total, (samples,), generator=generator, device=own.device)
-    keys = torch.cat([own, drawn[~torch.isin(drawn, own)]])
-    bias = torch.zeros(len(keys), device=own.device)
-    bias[len(own) :] = math.log(total / samples)
-    return keys, bias
+    place, is_listed = look_up(own, drawn)
+    counts_once = torch.cat([counts > 0, ~(is_listed & (counts[place] > 0))])
+    bias = F.pad(torch.zeros(len(own), device=own.device), (0, samples), value=math.log(total / samples))
+    return torch.cat([own, drawn]), bias.masked_fill_(~counts_once, -torch.inf)
+
+
+def tally(positions: Tensor, total: int) -> tuple[Tensor, Tensor]:
+    """Positions below `total` in order, and how often each occurs.
+
+    On a CPU they are the distinct ones. A GPU would have to be waited for to tell how many those are, so
+    there the length is fixed, and the spare places have a count of 0.
+    """
+    return positions.unique(return_counts=True) if positions.is_cpu else _padded_tally(positions, total)
+
+
+def _padded_tally(positions: Tensor, total: int) -> tuple[Tensor, Tensor]:
+    ordered = positions.sort().values
+    listed = torch.arange(total, device=positions.device) if total <= len(positions) else ordered
+    counts = torch.searchsorted(ordered, listed, right=True) - torch.searchsorted(ordered, listed)
+    return listed, counts * F.pad(listed[1:] != listed[:-1], (1, 0), value=True)
 
 
 def _mean_score(users: Tensor, targets: Tensor, pairs: Tensor) -> Tensor:

@@ -74,26 +74,27 @@ class HeldOut:
     """Distinct held-out pairs, looked up once so that they can be scored many times."""
 
     def __init__(self, frame: pd.DataFrame, catalogue: Catalogue, name: str = "The held-out table") -> None:
-        target = catalogue.target
-        frame = checked_pairs(frame, name, target)[["user", target]].drop_duplicates()
-        row, ids = pd.factorize(frame["user"], sort=True)
+        target, device = catalogue.target, catalogue.device
+        frame = checked_pairs(frame, name, target)
+        (row, ids), (column, target_ids) = pd.factorize(frame["user"], sort=True), pd.factorize(frame[target])
         self.users = ids.rename("user")
-        users, targets = catalogue.users.positions(ids), catalogue.targets.positions(frame[target])
-        known = (users[row] >= 0) & (targets >= 0)
+        self._users = torch.from_numpy(catalogue.users.positions(ids)).to(device)
+        distinct = torch.from_numpy(row * len(target_ids) + column).to(device).unique()
+        owner = distinct // len(target_ids)
+        targets = torch.from_numpy(catalogue.targets.positions(target_ids)).to(device)
+        pairs = torch.stack([self._users[owner], targets[distinct % len(target_ids)]])
+        known = (pairs >= 0).all(0)
         if not known.any():
             raise InputError(
                 f"{name} has no pair whose user and {target} the model knows. Its users are "
                 f"{few(as_array(ids))} and its {target}s {few(as_array(frame[target]))}; "
                 f"the model's are {few(catalogue.users.ids)} and {few(catalogue.targets.ids)}."
             )
-        count = len(catalogue.targets)
-        keys = schema.pair_keys(torch.from_numpy(np.stack([users[row], targets])[:, known]), count)
-        self._name, self._target, self._total, self._unknown = name, target, len(frame), int((~known).sum())
-        self._trained = int(schema.among(schema.pair_keys(catalogue.seen.pairs, count).cpu(), keys).sum())
-        self._seen = catalogue.seen
-        self._keys = keys.sort().values.to(catalogue.device)
-        self._users = torch.from_numpy(users).to(catalogue.device)
-        self._relevant = torch.from_numpy(np.bincount(row)).to(catalogue.device)
+        self._keys = schema.pair_keys(pairs[:, known], len(catalogue.targets)).sort().values
+        self._is_trained = schema.look_up(catalogue.seen.pattern.keys, self._keys)[1]
+        self._trained, self._unknown = int(self._is_trained.sum()), len(distinct) - len(self._keys)
+        self._name, self._target, self._total = name, target, len(distinct)
+        self._shape, self._relevant = catalogue.seen.shape, owner.bincount()
 
     @classmethod
     def checked(cls, frame: pd.DataFrame, catalogue: Catalogue, name: str = "valid") -> "HeldOut":
@@ -112,8 +113,8 @@ class HeldOut:
 
     def new_pairs(self) -> Adjacency:
         """Those that a model could recommend, users by targets."""
-        keys, count = self._keys[~torch.isin(self._keys, self._seen.pattern.keys)], self._seen.shape[1]
-        return Adjacency.from_pairs(torch.stack([keys // count, keys % count]), self._seen.shape)
+        keys, count = self._keys[~self._is_trained], self._shape[1]
+        return Adjacency.from_pairs(torch.stack([keys // count, keys % count]), self._shape)
 
     def refuse_training_pairs(self) -> None:
         """A few can be repeat purchases. Most of them can only be the wrong table."""

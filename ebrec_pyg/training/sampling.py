@@ -31,10 +31,14 @@ class NegativeSampler:
 
     def sample(self, users: Tensor, count: int = 1, generator: torch.Generator | None = None) -> Tensor:
         """`[len(users), count]` negatives, with replacement. `available[user]` must not be zero."""
-        users = users.long().unsqueeze(1)
+        if len(sated := users[self.available[users] == 0]):
+            raise InputError(f"User {int(sated[0])} has every target, so no negative exists.")
+        return self.draw(users.long(), count, generator)
+
+    def draw(self, users: Tensor, count: int, generator: torch.Generator | None) -> Tensor:
+        """`sample` without its check, for which a GPU would have to be waited for."""
+        users = users.unsqueeze(1)
         available = self.available[users]
-        if not available.all():
-            raise InputError(f"User {int(users[available == 0][0])} has every target, so no negative exists.")
         nth = torch.randint(2**62, (len(users), count), generator=generator, device=users.device) % available
         positives_before = torch.searchsorted(self._gaps, users * self._num_targets + nth, right=True)
         return nth + positives_before - self._start[users]
@@ -74,7 +78,7 @@ class Batches:
     def __iter__(self) -> Iterator[Batch]:
         order = torch.randperm(len(self._entries), generator=self._generator, device=self._pairs.device)
         pairs = self._pairs[:, self._entries[order]]
-        negatives = self._sampler.sample(pairs[0], self._negatives, self._generator)
+        negatives = self._sampler.draw(pairs[0], self._negatives, self._generator)
         # Equal batches: a last one of a few pairs would take a full step on a noisy gradient.
         return map(Batch, pairs.tensor_split(self._steps, 1), negatives.tensor_split(self._steps))
 
@@ -96,4 +100,4 @@ class SideTask:
             len(self._entries), (count,), generator=self._generator, device=like.pairs.device
         )
         pairs = self._pairs[:, self._entries[drawn]]
-        return Batch(pairs, self._sampler.sample(pairs[0], negatives, self._generator))
+        return Batch(pairs, self._sampler.draw(pairs[0], negatives, self._generator))
