@@ -37,4 +37,7 @@ def need(module: str, extra: str) -> ModuleType:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
-        raise MissingExtraError(f'This needs {error.name}: pip install "ebrec_pyg[{extra}]"') from None
+        # The command names the package itself, so it works however this library was installed.
+        package = module.partition(".")[0]
+        message = f"This needs {package}, which comes with ebrec_pyg[{extra}]. Run: pip install {package}"
+        raise MissingExtraError(message) from error
