@@ -1,5 +1,6 @@
 """Arguments in, tables out. Results go to stdout, and everything else to stderr."""
 
+import contextlib
 import json
 import warnings
 from pathlib import Path
@@ -9,9 +10,9 @@ import click
 from click.core import ParameterSource
 
 import ebrec_pyg as eb
-from ebrec_pyg.cli import options, studies
+from ebrec_pyg.cli import arguments, options
 from ebrec_pyg.cli.options import PATH
-from ebrec_pyg.errors import EbrecError
+from ebrec_pyg.errors import EbrecError, InputError
 
 # For each way to split, its function and the options that it takes.
 _SPLITS = {
@@ -19,6 +20,7 @@ _SPLITS = {
     "last": ("leave_last_out", ("drop_short",)),
     "time": ("time_split", ("valid_from", "test_from")),
 }
+_LEAK_USERS = 3000
 
 
 class _Commands(click.Group):
@@ -68,7 +70,7 @@ def demo(seed: int) -> None:
 
 
 @main.command()
-@click.argument("data")
+@arguments.data("data")
 @click.option("--out", type=PATH, required=True, help="A new or empty folder.")
 @click.option(
     "--by",
@@ -101,11 +103,12 @@ def split(
     """
     source = click.get_current_context().get_parameter_source
     passed = {name for name in given if name != "seed" and source(name) is not ParameterSource.DEFAULT}
+    if by:
+        _refuse_unused(passed, by)
     graph = eb.data.read_all(eb.datasets.locate(data), columns)
     by = by or ("last" if eb.data.by_time.is_log(graph, target) else "random")
+    _refuse_unused(passed, by)
     function, names = _SPLITS[by]
-    for name in sorted(passed.difference(names)):
-        raise click.UsageError(f"--{name.replace('_', '-')} does not apply to --by {by}.")
     parts = getattr(eb, function)(graph, target=target, **{name: given[name] for name in names})
     eb.data.write_split(parts, out, f".{suffix}")
     _say(f"Wrote {out}, with {len(parts.valid):,} validation and {len(parts.test):,} test pairs.")
@@ -114,7 +117,7 @@ def split(
 
 
 @main.command()
-@click.argument("data")
+@arguments.data("data")
 @click.option("--out", type=PATH, required=True, help="The model's folder. An earlier model is replaced.")
 @options.model
 @click.option("--valid", type=float, help="Share of pairs that chooses the epoch; 0 trains for all epochs.")
@@ -162,8 +165,8 @@ def fit(
 
 
 @main.command()
-@click.argument("folder", metavar="MODEL", type=PATH)
-@click.argument("test")
+@arguments.model
+@arguments.data("test")
 @options.cutoffs
 @options.filters
 @options.columns
@@ -178,13 +181,28 @@ def evaluate(
     \b
       ebrec evaluate model/ split/ --k 20,40
     """
-    model = eb.load(folder, device)
-    catalogue = model.ranker.catalogue
-    held_out = eb.data.read_held_out(eb.datasets.locate(test), columns)
-    eb.ranking.HeldOut(held_out, catalogue, test).refuse_training_pairs()
-    studies.show_finding(eb.datasets.locate(test), columns)
-    metrics = eb.evaluate(model, held_out, k, **options.ranking_filters(catalogue.target, columns, **filters))
-    click.echo(json.dumps(metrics, indent=2))
+    model, path = eb.load(folder, device), eb.datasets.locate(test)
+    held_out = eb.data.read_held_out(path, columns)
+    eb.ranking.HeldOut(held_out, model.catalogue, test).refuse_training_pairs()
+    chosen = options.ranking_filters(model.catalogue.target, columns, **filters)
+    if path.is_dir():
+        with contextlib.suppress(InputError):  # The folder need not have training tables.
+            _say(_leak_finding(eb.read_graph(path, columns), held_out))
+    click.echo(json.dumps(eb.evaluate(model, held_out, k, **chosen), indent=2))
+
+
+def _leak_finding(train: Any, held_out: Any) -> str:
+    """The audit's verdict, from a sample of the users where there are many."""
+    from ebrec_pyg.experiments.leakage import find_leak, finding
+
+    users = held_out["user"].drop_duplicates().sort_values()
+    sample = users.sample(min(len(users), _LEAK_USERS), random_state=0)
+    return finding(find_leak(train, held_out[held_out["user"].isin(sample)]))
+
+
+def _refuse_unused(passed: set[str], by: str) -> None:
+    for name in sorted(passed.difference(_SPLITS[by][1])):
+        raise click.UsageError(f"--{name.replace('_', '-')} does not apply to --by {by}.")
 
 
 def _say(message: str) -> None:

@@ -8,10 +8,10 @@ from typing import Any
 import click
 
 import ebrec_pyg as eb
-from ebrec_pyg.cli import options
+from ebrec_pyg.cli import arguments, options
+from ebrec_pyg.cli.arguments import EXISTING
 from ebrec_pyg.cli.options import PATH
 
-_model = click.argument("folder", metavar="MODEL", type=PATH)
 _k = click.option("--k", type=click.IntRange(min=1), default=10, help="Rows in each list.")
 
 
@@ -28,7 +28,7 @@ def _table_output(command: Callable[..., None]) -> Callable[..., None]:
 
 
 @click.command()
-@_model
+@arguments.model
 @click.option(
     "--user", "--users", "users", metavar="ID|FILE", multiple=True, help="By default all. Repeatable."
 )
@@ -37,10 +37,10 @@ def _table_output(command: Callable[..., None]) -> Callable[..., None]:
 @click.option(
     "--unknown", type=click.Choice(["error", "popular"]), default="error", help="For unknown users."
 )
-@click.option("--user-bundle", type=PATH, help="A table of new users' bundles.")
-@click.option("--user-item", type=PATH, help="A table of new users' items.")
-@click.option("--impressions", type=PATH, help="A table of what new users were shown.")
-@click.option("--new-bundles", type=PATH, help="A bundle_item table of bundles to add for this call.")
+@click.option("--user-bundle", type=EXISTING, help="A table of new users' bundles.")
+@click.option("--user-item", type=EXISTING, help="A table of new users' items.")
+@click.option("--impressions", type=EXISTING, help="A table of what new users were shown.")
+@click.option("--new-bundles", type=EXISTING, help="A bundle_item table of bundles to add for this call.")
 @_table_output
 @options.columns
 @options.device
@@ -70,19 +70,19 @@ def recommend(
         model = model.add_bundles(_read(new_bundles, columns))
     paths = {name: rest.pop(name) for name in ("user_bundle", "user_item", "impressions")}
     histories = {name: _read(path, columns) for name, path in paths.items() if path}
-    chosen = options.ranking_filters(model.ranker.catalogue.target, columns, **rest)
+    chosen = options.ranking_filters(model.catalogue.target, columns, **rest)
     chosen |= {"k": k, "users": options.read_ids(users, "user", columns)}
     lists = (
-        model.recommend_for(**histories, **chosen)
+        model.recommend_for_in_blocks(**histories, **chosen)
         if histories
-        else model.recommend(unknown=unknown, **chosen)
+        else model.recommend_in_blocks(unknown=unknown, **chosen)
     )
     _write(lists, out, no_escape)
 
 
 @click.command("add-bundles")
-@_model
-@click.argument("bundle_item", metavar="TABLE", type=PATH)
+@arguments.model
+@click.argument("bundle_item", metavar="TABLE", type=EXISTING)
 @click.option("--out", type=PATH, required=True, help="The new model's folder. It can be MODEL itself.")
 @options.columns
 def add_bundles(folder: Path, bundle_item: Path, out: Path, columns: dict[str, str]) -> None:
@@ -94,12 +94,12 @@ def add_bundles(folder: Path, bundle_item: Path, out: Path, columns: dict[str, s
     model = eb.load(folder)
     wider = model.add_bundles(_read(bundle_item, columns))
     wider.save(out)
-    added = len(wider.ranker.catalogue.targets) - len(model.ranker.catalogue.targets)
+    added = len(wider.catalogue.targets) - len(model.catalogue.targets)
     click.echo(f"Saved the model with {added:,} more bundles to {out}.", err=True)
 
 
 @click.command()
-@_model
+@arguments.model
 @click.argument("user")
 @click.argument("bundle", required=False)
 @click.option("--picture", type=PATH, help="Also draw it, as a .png, .svg or .pdf file.")
@@ -114,7 +114,7 @@ def explain(
     """
     model = eb.load(folder)
     if bundle is None:
-        bundle = model.recommend([user], k=1)[model.ranker.catalogue.target]
+        bundle = model.recommend([user], k=1)[model.catalogue.target]
         if bundle.empty:
             raise eb.InputError(f"{user} already has everything: name the bundle to explain.")
     explanation = model.explain(user, bundle)
@@ -124,7 +124,7 @@ def explain(
 
 
 @click.command()
-@_model
+@arguments.model
 @click.argument("bundle")
 @_k
 @click.option("--allow", metavar="ID|FILE", multiple=True, help="Only these. Repeatable.")
@@ -146,13 +146,13 @@ def similar(
       ebrec similar model/ kit-7 --k 5
     """
     model = eb.load(folder)
-    target = model.ranker.catalogue.target
+    target = model.catalogue.target
     filters = {name: options.read_ids(ids, target, columns) for name, ids in lists.items()}
     _write(model.similar(bundle, k, **filters), out, no_escape)
 
 
 @click.command()
-@_model
+@arguments.model
 @click.option("--out", type=PATH, required=True, help="A folder for the two Parquet files.")
 def export(folder: Path, out: Path) -> None:
     """Write the vectors of users and bundles, with their ids, for a vector index.
@@ -169,8 +169,8 @@ def _read(path: Path, columns: dict[str, str]) -> Any:
     return eb.data.tables.read_rows(path, eb.data.columns.renames(columns))
 
 
-def _write(frame: Any, out: Path | None, no_escape: bool) -> None:
+def _write(frames: Any, out: Path | None, no_escape: bool) -> None:
     if out:
-        eb.data.write_table(frame, out, escape=not no_escape)
+        eb.data.write_table(frames, out, escape=not no_escape)
     else:
-        eb.data.tables.write_csv(frame, sys.stdout, escape=not no_escape)
+        eb.data.tables.write_csv(frames, sys.stdout, escape=not no_escape)

@@ -1,12 +1,14 @@
 """What a fitted model can do."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
 from torch import Tensor
+from torch.distributed import ProcessGroup
 
 from ebrec_pyg.data import schema, write_table
 from ebrec_pyg.data.columns import Columns
@@ -57,7 +59,25 @@ class Serving(Settings):
             exclude_seen: Leave out what a user already has.
             unknown: For users that `fit` never saw: `"error"`, or `"popular"` to serve the most popular.
         """
-        return self.ranker.recommend(users, k, allow, deny, exclude_seen, unknown)
+        return self.ranker.lists(users, k, allow, deny, exclude_seen, unknown).whole()
+
+    def recommend_in_blocks(
+        self,
+        users: Ids | None = None,
+        k: int = 10,
+        allow: Ids | None = None,
+        deny: Ids | None = None,
+        exclude_seen: bool = True,
+        unknown: Unknown = "error",
+        *,
+        group: ProcessGroup | None = None,
+    ) -> Iterator[pd.DataFrame]:
+        """The rows of `recommend`, a block of users at a time. The arguments are checked at once.
+
+        With a `group`, each of its processes makes this same call and runs the iterator to its end. They
+        share the users, and the first of them gets all the frames.
+        """
+        return self.ranker.lists(users, k, allow, deny, exclude_seen, unknown).frames(group)
 
     def recommend_for(
         self,
@@ -82,14 +102,26 @@ class Serving(Settings):
                 popular targets.
             columns: Your column names, as in `from_frames`.
         """
-        scorer = self._offering(ServesNewcomers, "serve new users", f"{_INDUCTIVE}, P3alpha and RP3beta")
-        tables = {"user_bundle": user_bundle, "user_item": user_item, "impressions": impressions}
-        ids, profiles = read_profiles(self._state, tables, users, columns)
-        target = self._state.target
-        catalogue = Catalogue(target, ids, self._state.ids[target], profiles[schema.interacts(target)])
-        cold = without_rows(profiles.values())
-        ranker = Ranker(catalogue, scorer.for_users(profiles), cold, self.ranker.catalogue.seen.column_sum)
-        return ranker.recommend(None, k, allow, deny, exclude_seen, "error")
+        ranker = self._ranker_for(user_bundle, user_item, impressions, users, columns)
+        return ranker.lists(None, k, allow, deny, exclude_seen, "error").whole()
+
+    def recommend_for_in_blocks(
+        self,
+        user_bundle: pd.DataFrame | None = None,
+        user_item: pd.DataFrame | None = None,
+        k: int = 10,
+        allow: Ids | None = None,
+        deny: Ids | None = None,
+        exclude_seen: bool = True,
+        *,
+        impressions: pd.DataFrame | None = None,
+        users: Ids | None = None,
+        columns: Columns = None,
+        group: ProcessGroup | None = None,
+    ) -> Iterator[pd.DataFrame]:
+        """The rows of `recommend_for`, as `recommend_in_blocks` gives them."""
+        ranker = self._ranker_for(user_bundle, user_item, impressions, users, columns)
+        return ranker.lists(None, k, allow, deny, exclude_seen, "error").frames(group)
 
     def add_bundles(self, bundle_item: pd.DataFrame, *, columns: Columns = None) -> Self:
         """A model that also recommends these new bundles, from their contents alone. This one is not changed.
@@ -154,6 +186,11 @@ class Serving(Settings):
         return self._state.history
 
     @property
+    def catalogue(self) -> Catalogue:
+        """The ids that the model knows, and who has what. Unlike `ranker`, it builds no scorer."""
+        return self._state.catalogue
+
+    @property
     def ranker(self) -> Ranker:
         if self._ranker is None:
             fitted = self._state
@@ -169,6 +206,22 @@ class Serving(Settings):
     def _adopt(self, fitted: Fitted) -> Self:
         self._fitted, self._ranker = fitted, None
         return self
+
+    def _ranker_for(
+        self,
+        user_bundle: pd.DataFrame | None,
+        user_item: pd.DataFrame | None,
+        impressions: pd.DataFrame | None,
+        users: Ids | None,
+        columns: Columns,
+    ) -> Ranker:
+        scorer = self._offering(ServesNewcomers, "serve new users", f"{_INDUCTIVE}, P3alpha and RP3beta")
+        tables = {"user_bundle": user_bundle, "user_item": user_item, "impressions": impressions}
+        ids, profiles = read_profiles(self._state, tables, users, columns)
+        known = self.catalogue
+        catalogue = replace(known, users=ids, seen=profiles[schema.interacts(known.target)])
+        cold = without_rows(profiles.values())
+        return Ranker(catalogue, scorer.for_users(profiles), cold, known.seen.column_sum)
 
     def _offering(self, ability: Any, action: str, able: str) -> Any:
         if not isinstance(self.ranker.score, ability):

@@ -13,10 +13,11 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import IdMap, schema
-from ebrec_pyg.data.ids import as_array, few
+from ebrec_pyg.data.ids import are_text, as_array, few
 from ebrec_pyg.errors import DataWarning, InputError
 from ebrec_pyg.nn import Adjacency
 from ebrec_pyg.nn.dense import block_rows
+from ebrec_pyg.ranking.blocks import Blocks
 from ebrec_pyg.ranking.sparse import SparseScores
 from ebrec_pyg.ranking.topk import top_k
 
@@ -110,7 +111,7 @@ class Ranker:
             values[start : start + rows], columns[start : start + rows] = top_k(scores, k)
         return values, columns
 
-    def recommend(
+    def lists(
         self,
         users: Ids | None,
         k: int,
@@ -118,8 +119,8 @@ class Ranker:
         deny: Ids | None,
         exclude_seen: bool,
         unknown: Unknown,
-    ) -> pd.DataFrame:
-        """See `Recommender.recommend`."""
+    ) -> Blocks:
+        """Check the arguments of `Recommender.recommend`. Nothing is ranked until a block is asked for."""
         catalogue, k = self.catalogue, checked_k(k)
         if unknown not in ("error", "popular"):
             raise InputError(f"unknown must be 'error' or 'popular'; got {unknown!r}.")
@@ -134,19 +135,23 @@ class Ranker:
                 f"gives them the most popular {catalogue.target}s."
             )
         ruled_out = catalogue.ruled_out(allow, deny)
-        values, columns = self.top(
-            torch.from_numpy(positions).to(catalogue.device), k, ruled_out, exclude_seen
-        )
-        scores, targets = values.cpu().numpy(), columns.cpu().numpy()
-        row, place = np.nonzero(targets >= 0)
-        return pd.DataFrame(
-            {
-                "user": pd.Index(ids).infer_objects()[row],
-                catalogue.target: catalogue.targets.ids[targets[row, place]],
+        # Types are settled here, so that every block has the same, even an empty one.
+        labels, names = pd.Index(ids).infer_objects(), catalogue.targets.ids
+        kind = "str" if are_text(names) else names.dtype
+
+        def rank(block: slice) -> pd.DataFrame:
+            rows = torch.from_numpy(positions[block]).to(catalogue.device)
+            scores, targets = (part.cpu().numpy() for part in self.top(rows, k, ruled_out, exclude_seen))
+            row, place = np.nonzero(targets >= 0)
+            columns = {
+                "user": labels[block][row],
+                catalogue.target: pd.Index(names[targets[row, place]], kind),
                 "score": scores[row, place],
                 "rank": place + 1,
             }
-        )
+            return pd.DataFrame(columns, copy=False)
+
+        return Blocks(rank, len(ids), min(k, len(names)))
 
 
 def checked_k(k: Any) -> int:

@@ -46,8 +46,8 @@ def test_filters_take_ids_and_files(ebrec, folder, tmp_path):
     ebrec("fit tables --model popularity --out m")
     (tmp_path / "stock.csv").write_text("bundle\nbop\nska\npunk\n")
     lines = ebrec("recommend m --user ann --user zed --allow stock.csv --deny punk --unknown popular").split()
-    assert lines == ["user,bundle,score,rank", "ann,ska,1.0,1", "zed,bop,3.0,1", "zed,ska,1.0,2"]
-    assert ebrec("recommend m --user ann --k 1 --include-seen").split()[1] == "ann,bop,3.0,1"
+    assert lines == ["user,bundle,score,rank", "ann,ska,1,1", "zed,bop,3,1", "zed,ska,1,2"]
+    assert ebrec("recommend m --user ann --k 1 --include-seen").split()[1] == "ann,bop,3,1"
     assert ebrec("recommend m --user =A1 --k 1 --unknown popular").split()[1].startswith("'=A1,")
     assert ebrec("recommend m --user =A1 --k 1 --unknown popular --no-escape").split()[1].startswith("=A1,")
 
@@ -152,3 +152,14 @@ def test_a_timed_log_is_split_by_last_and_settings_take_lists(ebrec, folder, tmp
     assert "weighted:0.3,0.1" in ebrec("compare log.csv --model rp3beta:transform=weighted:0.3,0.1 --seeds 1")
     ebrec("fit tables --model multicbr --epochs 1 --set view_weights=0.5,0.2,0.3 --out m")
     assert eb.load("m").view_weights == (0.5, 0.2, 0.3)
+
+
+@pytest.mark.parametrize(
+    "line", ["fit no/tables --out m", "recommend absent", "split . --out s --by last --test 1"]
+)
+def test_a_mistyped_command_fails_without_torch(line, tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "ebrec_pyg", *line.split()]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert result.returncode == 2
+    assert "does not" in result.stderr
+    assert "torch" not in result.stderr
