@@ -40,8 +40,9 @@ class Fitted:
 
     def column_sum(self, edge_type: schema.EdgeType) -> Tensor:
         """The degrees as fitted. Added bundles leave them, and so the older bundles' scores, alone."""
-        relation = self.relations[edge_type]
-        return relation.scaled(relation.pattern.row < self.count(edge_type[0])).column_sum
+        relation, count = self.relations[edge_type], self.count(edge_type[0])
+        as_fitted = relation if count == relation.shape[0] else relation.scaled(relation.pattern.row < count)
+        return as_fitted.column_sum
 
     def borrowed(self, values: Tensor) -> Tensor:
         """With a row for each target: an added bundle's is the weighted mean of its kin's rows."""

@@ -28,6 +28,8 @@ class Mixture:
         usual_fame: The trait `popular` of the usual choice.
         weights: For each feature, one for each gate.
         newcomer_weights: The same, for users of whom some signals know nothing.
+        at_once: How many users the signals are asked for. A path can cross far more nodes than there are
+            targets, and fills a table of them for each user.
         embedding: The scorer whose vectors stand for the mixture.
     """
 
@@ -38,6 +40,7 @@ class Mixture:
     usual_fame: Tensor
     weights: dict[str, Tensor]
     newcomer_weights: dict[str, Tensor]
+    at_once: int
     embedding: Any = None
 
     @property
@@ -45,15 +48,8 @@ class Mixture:
         return self.traits["popular"].device
 
     def __call__(self, users: Tensor) -> Tensor:
-        gates = self.user_gates(users)
-        trait_gates = torch.cat([gates @ self._trait_weights[:, :USER_GATES].T, gates[:, :1]], dim=1)
-        scores = self._trait_table @ trait_gates.T
-        for name, signal in self.signals.items():
-            by_user, by_target = self.weights[name].split([USER_GATES, TARGET_GATES])
-            feature = signal(users).T
-            scores.addcmul_(feature, gates @ by_user)
-            scores.addcmul_(feature, self.target_gates @ by_target[:, None])
-        return scores.T
+        blocks = [self._scores(block) for block in users.split(self.at_once)]
+        return (blocks[0] if len(blocks) == 1 else torch.cat(blocks, dim=1)).T
 
     def user_gates(self, users: Tensor) -> Tensor:
         took = self.profiles[schema.interacts(self.target)]
@@ -102,6 +98,18 @@ class Mixture:
             for edge_type, relation in self.profiles.items()
         }
         return torch.cat([signal(only[0]) for signal in self.for_users(profiles).signals.values()]).sum(0)
+
+    def _scores(self, users: Tensor) -> Tensor:
+        """`[targets, users]`."""
+        gates = self.user_gates(users)
+        trait_gates = torch.cat([gates @ self._trait_weights[:, :USER_GATES].T, gates[:, :1]], dim=1)
+        scores = self._trait_table @ trait_gates.T
+        for name, signal in self.signals.items():
+            by_user, by_target = self.weights[name].split([USER_GATES, TARGET_GATES])
+            feature = signal(users).T
+            scores.addcmul_(feature, gates @ by_user)
+            scores.addcmul_(feature, self.target_gates @ by_target[:, None])
+        return scores
 
     @cached_property
     def _trait_table(self) -> Tensor:

@@ -14,6 +14,7 @@ from ebrec_pyg.models.paths import path_signals, paths_to
 from ebrec_pyg.models.space import Range
 from ebrec_pyg.models.weighing import ungated, weigh
 from ebrec_pyg.nn import Adjacency
+from ebrec_pyg.nn.dense import block_rows
 from ebrec_pyg.ranking import HeldOut
 
 # Each counts a target's share of the latest pairs.
@@ -79,7 +80,10 @@ class PathRanker(Recommender):
         signals, traits = path_signals(fitted), _traits(fitted)
         popularity = fitted.catalogue.seen.column_sum
         usual_fame = (popularity * popularity.log1p()).sum() / popularity.sum()
-        return Mixture(fitted.target, fitted.relations, signals, traits, usual_fame, weights, newcomer)
+        at_once = block_rows(max(map(len, fitted.ids.values())), fitted.catalogue.device)
+        return Mixture(
+            fitted.target, fitted.relations, signals, traits, usual_fame, weights, newcomer, at_once
+        )
 
     def extend(self, fitted: Fitted) -> dict[str, Tensor]:
         return fitted.tensors
@@ -107,7 +111,8 @@ def _traits(fitted: Fitted) -> dict[str, Tensor]:
         return (values - (values * weight).sum() / weight.sum().clamp(min=1)) * is_known
 
     def mean_over(relation: Adjacency, counts: Tensor) -> Tensor:
-        return beyond_usual((relation.row_mean @ counts.log1p().unsqueeze(1))[:, 0], relation.row_sum > 0)
+        total = (relation @ counts.log1p().unsqueeze(1))[:, 0]
+        return beyond_usual(total / relation.row_sum.clamp(min=1), relation.row_sum > 0)
 
     traits = {
         "popular": popularity.log1p(),

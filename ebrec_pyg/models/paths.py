@@ -10,12 +10,13 @@ from torch import Tensor
 from ebrec_pyg.data import schema
 from ebrec_pyg.data.schema import BUNDLE_ITEM, EdgeType
 from ebrec_pyg.models.fitted import Fitted, Profiles
+from ebrec_pyg.models.hops import Hop, Walks, follow
 from ebrec_pyg.models.scorers import Reason
-from ebrec_pyg.nn import Adjacency, SparseConv
+from ebrec_pyg.nn import SparseConv
 
 
-class Hop(NamedTuple):
-    """A step along a relation to one of its ends, divided by powers of the degrees left and reached."""
+class Step(NamedTuple):
+    """A hop along a relation to one of its ends, divided by powers of the degrees left and reached."""
 
     relation: EdgeType
     to: str
@@ -25,7 +26,7 @@ class Hop(NamedTuple):
 
 class Path(NamedTuple):
     start: EdgeType
-    hops: tuple[Hop, ...]
+    steps: tuple[Step, ...]
     prior: float
     """Its weight where there are no validation pairs to tell."""
 
@@ -34,25 +35,25 @@ def paths_to(target: str) -> dict[str, Path]:
     other = schema.other_than(target)
     took, used = schema.interacts(target), schema.interacts(other)
     saw, saw_other = schema.saw(target), schema.saw(other)
-    their_choices = Hop(took, target, 0.5, 0.2)
-    across = Hop(BUNDLE_ITEM, target, 0.5, 0.5)
+    their_choices = Step(took, target, 0.5, 0.2)
+    across = Step(BUNDLE_ITEM, target, 0.5, 0.5)
     has_mine, like_mine = (
         ("has your items", "like your bundles")
         if target == "bundle"
         else ("in your bundles", "bundled with yours")
     )
     return {
-        "co-chosen": Path(took, (Hop(took, "user", 0.5, 0), their_choices), 0.6),
-        "like-minded": Path(used, (Hop(used, "user", 0.5, 0.5), their_choices), 0.3),
+        "co-chosen": Path(took, (Step(took, "user", 0.5, 0), their_choices), 0.6),
+        "like-minded": Path(used, (Step(used, "user", 0.5, 0.5), their_choices), 0.3),
         has_mine: Path(used, (across,), 0.3),
-        like_mine: Path(took, (Hop(BUNDLE_ITEM, other, 0.5, 0), across), 0.5),
-        "chosen by users shown yours": Path(took, (Hop(saw, "user", 0.5, 0), their_choices), 0),
-        "shown with yours": Path(took, (Hop(saw, "user", 0.5, 0), Hop(saw, target, 0.5, 0.2)), 0),
-        "chosen by users shown the same": Path(saw, (Hop(saw, "user", 0.5, 0), their_choices), 0),
+        like_mine: Path(took, (Step(BUNDLE_ITEM, other, 0.5, 0), across), 0.5),
+        "chosen by users shown yours": Path(took, (Step(saw, "user", 0.5, 0), their_choices), 0),
+        "shown with yours": Path(took, (Step(saw, "user", 0.5, 0), Step(saw, target, 0.5, 0.2)), 0),
+        "chosen by users shown the same": Path(saw, (Step(saw, "user", 0.5, 0), their_choices), 0),
         "shown to you": Path(saw, (), 0),
         f"linked to {other}s you saw": Path(saw_other, (across,), 0),
         f"chosen by users shown the same {other}s": Path(
-            saw_other, (Hop(saw_other, "user", 0.5, 0.5), their_choices), 0
+            saw_other, (Step(saw_other, "user", 0.5, 0.5), their_choices), 0
         ),
     }
 
@@ -61,19 +62,17 @@ def path_signals(fitted: Fitted) -> dict[str, "PathSignal"]:
     """Every path whose relations the model has."""
 
     @cache
-    def matrix(hop: Hop) -> Adjacency:
-        relation = fitted.relations[hop.relation]
-        rows, columns = relation.row_sum, fitted.column_sum(hop.relation)
-        forwards = hop.to == hop.relation[2]
-        by_row, by_column = (hop.leaving, hop.reaching) if forwards else (hop.reaching, hop.leaving)
-        scaled = relation.rescaled(rows.clamp(min=1) ** -by_row, columns.clamp(min=1) ** -by_column)
-        return scaled if forwards else scaled.T
+    def hop(step: Step) -> Hop:
+        relation, forwards = fitted.relations[step.relation], step.to == step.relation[2]
+        degrees = relation.row_sum.clamp(min=1), fitted.column_sum(step.relation).clamp(min=1)
+        left, reached = degrees if forwards else degrees[::-1]
+        return Hop(relation.pattern, forwards, left**-step.leaving, reached**-step.reaching, conv)
 
     conv = SparseConv()
     return {
-        name: PathSignal(fitted, fitted.relations, path, [matrix(hop) for hop in path.hops], conv)
+        name: PathSignal(fitted, fitted.relations, path, [hop(step) for step in path.steps])
         for name, path in paths_to(fitted.target).items()
-        if {path.start, *(hop.relation for hop in path.hops)} <= set(fitted.relations)
+        if {path.start, *(step.relation for step in path.steps)} <= set(fitted.relations)
     }
 
 
@@ -84,16 +83,14 @@ class PathSignal:
     fitted: Fitted
     profiles: Profiles
     path: Path
-    hops: list[Adjacency]
-    """Each with a row for every node that it leaves."""
-    conv: SparseConv
+    hops: list[Hop]
 
     def __call__(self, users: Tensor) -> Tensor:
         walks, count = self._walks(users), self.fitted.count(self.fitted.target)
         if not self.hops:
             return walks.T
         # Walks through the user themself end at their own targets. A newcomer has none of those.
-        column, own = self.profiles[schema.interacts(self.fitted.target)].entries_of(users)
+        column, own = self._taken(users)
         own_walks = walks[own, column]
         walks[own, column] = 0
         mean = walks[:count].sum(0) / count
@@ -105,43 +102,37 @@ class PathSignal:
         walks[count:] = torch.where(mean > 0, walks[count:] / mean, count * (walks[count:] > 0))
         return walks.log1p_().T
 
-    @property
-    def _borrows(self) -> bool:
-        """No walk reaches an added bundle through users, so it takes those that reach its kin."""
-        return bool(self.hops) and self.path.hops[-1].relation != BUNDLE_ITEM
-
-    def _walks(self, users: Tensor) -> Tensor:
-        """`[targets, users]`. A profile is short, so the first hop reads only the rows that it names."""
-        profile = self.profiles[self.path.start]
-        column, nodes = profile.entries_of(users)
-        weight, reached = profile.weight.new_ones(len(nodes)), profile.shape[1]
-        if self.hops:
-            source, entries = self.hops[0].pattern.entries_of(nodes)
-            column, nodes = column[source], self.hops[0].pattern.column[entries]
-            weight, reached = self.hops[0].weight[entries], self.hops[0].shape[1]
-        walks = weight.new_zeros(reached * len(users)).index_add_(
-            0, nodes.long() * len(users) + column, weight
-        )
-        walks = walks.view(reached, len(users))
-        for hop in self.hops[1:]:
-            walks = self.conv(walks, hop.T)
-        return walks
-
     def for_users(self, profiles: Profiles) -> "PathSignal":
         return replace(self, profiles=profiles)
 
     def reasons(self, user: int, target: int) -> list[Reason]:
         """The feature, shared among the user's nodes by the walks that start from each."""
-        users = torch.tensor([user], device=self.profiles[self.path.start].weight.device)
+        users = torch.tensor([user], device=self.fitted.catalogue.device)
         feature = self(users)[0]
-        back = torch.zeros_like(feature).unsqueeze(1)
-        back[target] = 1
+        ends = torch.zeros_like(feature)
+        ends[target] = 1
         count = self.fitted.count(self.fitted.target)
         if self._borrows and target >= count:
-            back[:count] = self.fitted.kinship.T @ back[count:]
-            back[self.profiles[schema.interacts(self.fitted.target)].entries_of(users)[1]] = 0
-        for hop in reversed(self.hops):
-            back = self.conv(back, hop)
+            ends[:count] = (self.fitted.kinship.T @ ends[count:, None])[:, 0]
+            ends[self._taken(users)[1]] = 0
+        nodes = ends.nonzero()[:, 0]
+        way_back = [hop.reversed for hop in reversed(self.hops)]
+        back = follow(Walks(torch.zeros_like(nodes), nodes, ends[nodes]), way_back, len(ends), 1)
         _, own = self.profiles[self.path.start].entries_of(users)
         walks = back[own, 0]
         return [Reason("", feature[target] * walks / walks.sum().clamp(min=1e-30), self.path.start[2], own)]
+
+    @property
+    def _borrows(self) -> bool:
+        """No walk reaches an added bundle through users, so it takes those that reach its kin."""
+        return bool(self.hops) and self.path.steps[-1].relation != BUNDLE_ITEM
+
+    def _taken(self, users: Tensor) -> tuple[Tensor, Tensor]:
+        return self.profiles[schema.interacts(self.fitted.target)].entries_of(users)
+
+    def _walks(self, users: Tensor) -> Tensor:
+        """`[targets, users]`."""
+        profile = self.profiles[self.path.start]
+        walker, node = profile.entries_of(users)
+        starts = Walks(walker, node, profile.weight.new_ones(len(node)))
+        return follow(starts, self.hops, profile.shape[1], len(users))

@@ -1,6 +1,8 @@
 """Fit a mixture's weights to validation pairs."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 import pandas as pd
 import torch
@@ -10,10 +12,9 @@ from ebrec_pyg.data import schema
 from ebrec_pyg.models.job import Job
 from ebrec_pyg.models.mixture import TARGET_GATES, USER_GATES, Mixture
 from ebrec_pyg.nn import Adjacency
-from ebrec_pyg.nn.dense import block_rows
 from ebrec_pyg.training.weights import Choices, draw_candidates, fit_weights
 
-_USERS, _CANDIDATES = 4096, 192
+_USERS, _CANDIDATES = 4096, 64
 _SELDOM = 0.05
 # How much more evidence it takes to move each of a feature's gated weights than its own.
 _STRENGTH = (1.0, *[3.0] * (USER_GATES + TARGET_GATES - 1))
@@ -32,17 +33,12 @@ def weigh(mixture: Mixture, held_out: Adjacency, strength: float, job: Job) -> M
     if not len(users):
         return mixture
     closed = _never_held_out(job, held_out)
-    blocks = [
-        _sample(mixture, block, held_out, closed, random)
-        for block in users.split(block_rows(held_out.shape[1], device))
-    ]
-    features, gates, offset, chosen = map(torch.cat, zip(*blocks, strict=True))
+    samples = [_sample(mixture, block, held_out, closed, random) for block in users.split(mixture.at_once)]
 
     def fitted(prior: dict[str, Tensor]) -> dict[str, Tensor]:
-        used = features[:, :, [list(mixture.weights).index(name) for name in prior]]
-        choices = Choices((used.unsqueeze(3) * gates.unsqueeze(2)).flatten(2), offset, chosen)
+        blocks = [sample.choices(prior) for sample in samples]
         strengths = strength * torch.tensor(_STRENGTH * len(prior), dtype=torch.float32, device=device)
-        weights = fit_weights(choices, torch.cat(list(prior.values())), strengths)
+        weights = fit_weights(blocks, torch.cat(list(prior.values())), strengths)
         return {name: row.clone() for name, row in zip(prior, weights.view(len(prior), -1), strict=True)}
 
     weights = fitted(mixture.weights)
@@ -80,28 +76,34 @@ def _share_shown_earlier(job: Job) -> float:
     return float((first < taken).sum() / max(first.count(), 1))
 
 
+class _Sample(NamedTuple):
+    """Some candidates of each user in a block. Every tensor starts with `[users, candidates]`."""
+
+    features: dict[str, Tensor]
+    gates: Tensor
+    offset: Tensor
+    chosen: Tensor
+
+    def choices(self, names: Iterable[str]) -> Choices:
+        """With each of these features once for each gate."""
+        features = torch.stack([self.features[name] for name in names], dim=2)
+        return Choices((features.unsqueeze(3) * self.gates.unsqueeze(2)).flatten(2), self.offset, self.chosen)
+
+
 def _sample(
     mixture: Mixture, users: Tensor, held_out: Adjacency, closed: list[Adjacency], random: torch.Generator
-) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """For some candidates of each user: the features, the gates, the offsets and the held-out pairs."""
-    features = {name: trait.expand(len(users), -1) for name, trait in mixture.traits.items()}
-    features |= {name: signal(users) for name, signal in mixture.signals.items()}
-    rough = torch.zeros(held_out.shape[1], len(users), dtype=torch.float32, device=users.device).T
-    for name, feature in features.items():
-        rough.add_(feature, alpha=float(mixture.weights[name][0]))
+) -> _Sample:
+    signals = {name: signal(users) for name, signal in mixture.signals.items()}
+    by_traits = sum(mixture.weights[name][0] * trait for name, trait in mixture.traits.items())
+    rough = by_traits.unsqueeze(1).repeat(1, len(users)).T
+    for name, feature in signals.items():
+        rough.addcmul_(feature, mixture.weights[name][0])
     rough = rough.contiguous()
     for relation in closed:
         rough[relation.entries_of(users)] = -torch.inf
-    is_held = torch.zeros_like(rough, dtype=torch.bool)
-    is_held[held_out.entries_of(users)] = True
-    # A user with very many held-out pairs must leave room for other candidates.
-    is_held &= is_held.cumsum(1) <= _CANDIDATES // 2
-    columns, offset = draw_candidates(rough, is_held, _CANDIDATES, random)
-    chosen = is_held.gather(1, columns) & offset.isfinite()
-    user_gates = mixture.user_gates(users).unsqueeze(1).expand(-1, columns.size(1), -1)
-    return (
-        torch.stack([features[name].gather(1, columns) for name in mixture.weights], dim=2),
-        torch.cat([user_gates, mixture.target_gates[columns]], dim=2),
-        offset,
-        chosen / chosen.sum(1, keepdim=True),
-    )
+    columns, offset, chosen = draw_candidates(rough, held_out.entries_of(users), _CANDIDATES, random)
+
+    features = {name: trait[columns] for name, trait in mixture.traits.items()}
+    features |= {name: feature.gather(1, columns) for name, feature in signals.items()}
+    user_gates = mixture.user_gates(users).unsqueeze(1).expand(-1, _CANDIDATES, -1)
+    return _Sample(features, torch.cat([user_gates, mixture.target_gates[columns]], dim=2), offset, chosen)

@@ -1,5 +1,6 @@
 """The weights of a few features, by the softmax likelihood of held-out pairs. It is convex."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -14,49 +15,79 @@ class Choices(NamedTuple):
     features: Tensor
     """`[users, candidates, features]`."""
     offset: Tensor
-    """`[users, candidates]`: minus the log of the chance of being sampled; minus infinity for padding."""
+    """`[users, candidates]`: the log of how many targets each stands for; minus infinity for padding."""
     chosen: Tensor
     """`[users, candidates]`: each user's held-out pairs, which share a weight of 1."""
 
+    def loss(self, weights: Tensor) -> Tensor:
+        log_chance = (self.features @ weights + self.offset).log_softmax(1)
+        return -(self.chosen * log_chance.masked_fill(self.chosen == 0, 0)).sum()
+
+    def derivatives(self, weights: Tensor) -> tuple[Tensor, Tensor]:
+        """The gradient and the Hessian of the loss."""
+        chance = (self.features @ weights + self.offset).softmax(1)
+        # Centred first: as a difference of two large sums, float32 would lose the Hessian.
+        centred = self.features - chance.unsqueeze(1) @ self.features
+        gradient = -self.chosen.flatten() @ centred.flatten(0, 1)
+        spread = centred.mul_(chance.sqrt().unsqueeze(2)).flatten(0, 1)
+        return gradient, spread.T @ spread
+
 
 def draw_candidates(
-    scores: Tensor, held_out: Tensor, count: int, generator: torch.Generator
-) -> tuple[Tensor, Tensor]:
-    """Columns and offsets, by priority sampling (Duffield et al. 2007): the likelier, the more often.
+    scores: Tensor, held_out: tuple[Tensor, Tensor], count: int, generator: torch.Generator
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Each user's held-out pairs and a sample of their other targets: the likelier, the more often.
 
     Args:
         scores: `[users, targets]` rough logits, with minus infinity for what cannot be chosen.
-        held_out: A mask of the same shape. These go first.
+        held_out: Rows and columns. Every user has at least one.
         count: Candidates for each user.
+
+    Returns:
+        The candidates' columns, and their `offset` and `chosen` as in `Choices`.
     """
+    # A user with very many held-out pairs must leave room for other candidates.
+    row, column, place = _at_most(count // 2, *held_out, generator)
     # Half of the chance is spread evenly, since the fitted weights may favour quite other targets.
-    chance = (scores.softmax(1) + 1 / scores.size(1)).masked_fill_(scores == -torch.inf, 0).nan_to_num_()
-    luck = torch.rand(chance.shape, generator=generator, device=chance.device).clamp_(min=1e-9)
-    priority = torch.nn.functional.pad((chance / luck).masked_fill_(held_out, 1e30), (0, 1))
-    best, columns = priority.topk(min(count + 1, priority.size(1)))
-    columns = columns[:, :-1].clamp(max=scores.size(1) - 1)
-    offset = (best[:, -1:] / chance.gather(1, columns)).clamp(min=1).log()
-    return columns, offset.masked_fill(held_out.gather(1, columns), 0).masked_fill(
-        best[:, :-1] == 0, -torch.inf
-    )
+    chance = scores.softmax(1).add_((scores > -torch.inf), alpha=1 / scores.size(1))
+    chance[row, column] = 0
+    ends = chance.cumsum(1)
+
+    # The chances lie end to end, and the places that are left sample them at even steps from a random start.
+    held = torch.zeros_like(ends[:, :1]).index_put_((row,), ends.new_ones(()), accumulate=True)
+    step = ends[:, -1:] / (count - held)
+    start = torch.rand(held.shape, generator=generator, device=scores.device)
+    points = (torch.arange(count, device=scores.device) - held + start) * step
+    columns = torch.searchsorted(ends, points, right=True).clamp_(max=scores.size(1) - 1)
+    drawn = chance.gather(1, columns)
+    offset = torch.where(drawn > 0, step / drawn, 0).log()
+
+    chosen = torch.zeros_like(offset)
+    columns[row, place], offset[row, place], chosen[row, place] = column, 0, 1
+    return columns, offset, chosen / held
 
 
-def fit_weights(choices: Choices, prior: Tensor, strength: Tensor | float) -> Tensor:
-    """Newton's method on the summed loss plus `strength / 2 * (weights - prior) ** 2`."""
-    features, offset, chosen = choices
+def _at_most(count: int, row: Tensor, column: Tensor, generator: torch.Generator) -> tuple[Tensor, ...]:
+    """A random few of each row's entries, and their places within the row."""
+    shuffled = torch.randperm(len(row), generator=generator, device=row.device)
+    row, order = row[shuffled].sort(stable=True)
+    place = torch.arange(len(row), device=row.device) - torch.searchsorted(row, row)
+    return tuple(torch.stack([row, column[shuffled[order]], place])[:, place < count])
+
+
+def fit_weights(blocks: Sequence[Choices], prior: Tensor, strength: Tensor) -> Tensor:
+    """Newton's method on the loss of all blocks of users, plus `strength / 2 * (weights - prior) ** 2`."""
 
     def loss(weights: Tensor) -> Tensor:
-        log_chance = (features @ weights + offset).log_softmax(1).masked_fill(chosen == 0, 0)
-        return (strength * (weights - prior).square()).sum() / 2 - (chosen * log_chance).sum()
+        penalty = (strength * (weights - prior).square()).sum() / 2
+        return sum((block.loss(weights) for block in blocks), penalty)
 
     weights, lowest = prior, loss(prior)
     for _ in range(_STEPS):
-        chance = (features @ weights + offset).softmax(1)
-        # Centred first: as a difference of two large sums, float32 would lose the Hessian.
-        centred = features - chance.unsqueeze(1) @ features
-        gradient = strength * (weights - prior) - chosen.flatten() @ centred.flatten(0, 1)
-        spread = centred.mul_(chance.sqrt().unsqueeze(2)).flatten(0, 1)
-        step = torch.linalg.solve(spread.T @ spread + torch.diag(strength * torch.ones_like(prior)), gradient)
+        gradients, hessians = zip(*(block.derivatives(weights) for block in blocks), strict=True)
+        step = torch.linalg.solve(
+            sum(hessians, strength.diag()), sum(gradients, strength * (weights - prior))
+        )
         if step.abs().max() < _CONVERGED:
             break
         step *= (_LONGEST_STEP / step.abs().max()).clamp(max=1)

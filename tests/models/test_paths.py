@@ -1,6 +1,8 @@
 """PathRanker, InductiveEBRec and Blend against dense formulas, and on whatever tables there are."""
 
+from dataclasses import replace
 from itertools import combinations
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from hypothesis import strategies as st
 
 import ebrec_pyg as eb
 from ebrec_pyg.data import schema, to_frames
+from ebrec_pyg.models import hops
 from ebrec_pyg.models.job import Job
 from ebrec_pyg.training.weights import Choices, draw_candidates, fit_weights
 
@@ -48,6 +51,28 @@ def test_path_features_are_the_dense_products(seed):
         )
 
 
+@given(st.integers(0, 999), st.sampled_from([0, 0.5, 3, 10**9]), st.lists(st.booleans(), max_size=3))
+def test_walks_extended_singly_or_carried_as_a_table_are_the_dense_product(seed, cost, directions):
+    random = torch.Generator().manual_seed(seed)
+    edges, starts = ((torch.rand(shape, generator=random) < 0.3).float() for shape in ((9, 9), (4, 9)))
+    pattern = eb.nn.Adjacency.from_pairs(edges.nonzero().T, (9, 9)).pattern
+    chain, product = [], torch.eye(9)
+    for forwards in directions:
+        leaving, reaching = torch.rand(2, 9, generator=random)
+        chain.append(hops.Hop(pattern, forwards, leaving, reaching, eb.nn.SparseConv()))
+        product = product @ leaving.diag() @ (edges if forwards else edges.T) @ reaching.diag()
+    walks = hops.Walks(*starts.nonzero().T, torch.ones(int(starts.sum())))
+    with patch.object(hops, "_WALK_COST", cost):
+        torch.testing.assert_close(hops.follow(walks, chain, 9, 4).T, starts @ product)
+        back = hops.follow(walks, [hop.reversed for hop in reversed(chain)], 9, 4)
+        torch.testing.assert_close(back.T, starts @ product.T)
+
+
+def test_scores_do_not_depend_on_how_many_users_are_asked_at_once(planted):
+    mixture, users = eb.PathRanker().fit(planted.train, planted.valid).ranker.score, torch.arange(200).flip(0)
+    torch.testing.assert_close(replace(mixture, at_once=7)(users), mixture(users))
+
+
 def test_inductive_vectors_are_the_dense_formula():
     graph = eb.datasets.synthetic(12, 20, 16)
     x, y, z = (n(matrix, 0.5, 0.5) for matrix in matrices(graph))
@@ -65,9 +90,9 @@ def test_newton_finds_the_minimum_that_lbfgs_finds():
     random = torch.Generator().manual_seed(0)
     features = torch.randn(300, 20, 3, generator=random) + 50
     picks = torch.multinomial((features @ torch.tensor([2.0, -1, 0])).softmax(1), 1, generator=random)[:, 0]
-    found = fit_weights(
-        Choices(features, torch.zeros(300, 20), F.one_hot(picks, 20).float()), torch.ones(3), 5.0
-    )
+    choices = (features, torch.zeros(300, 20), F.one_hot(picks, 20).float())
+    blocks = [Choices(*block) for block in zip(*(one.split(128) for one in choices), strict=True)]
+    found = fit_weights(blocks, torch.ones(3), torch.full((3,), 5.0))
 
     weights = torch.zeros(3, dtype=torch.float64, requires_grad=True)
     optimizer = torch.optim.LBFGS([weights], max_iter=200, line_search_fn="strong_wolfe")
@@ -87,12 +112,28 @@ def test_sampled_candidates_stand_for_all():
     random = torch.Generator().manual_seed(0)
     scores = torch.linspace(-3, 3, 200).repeat(3000, 1)
     scores[:, 199] = -torch.inf
-    held_out = F.one_hot(torch.zeros(3000, dtype=torch.long), 200).bool()
-    columns, offset = draw_candidates(scores, held_out, 30, random)
-    assert (columns[:, 0] == 0).all()
+    held_out = torch.arange(3000), torch.zeros(3000, dtype=torch.long)
+    columns, offset, chosen = draw_candidates(scores, held_out, 30, random)
+    assert torch.equal(chosen, (columns == 0).float())
+    assert (chosen.sum(1) == 1).all()
     assert (columns != 199).all()
-    estimate = (scores.gather(1, columns) + offset).exp().sum(1).mean()
-    assert float(estimate) == pytest.approx(float(scores[0].exp().sum()), rel=0.02)
+    # Not only for the scores that drew them: the fitted weights may prefer the opposite.
+    for logits in (scores, -scores.nan_to_num(neginf=torch.inf)):
+        estimate = (logits.gather(1, columns) + offset).exp().sum(1).mean()
+        assert float(estimate) == pytest.approx(float(logits[0].exp().sum()), rel=0.02)
+
+
+def test_very_many_held_out_pairs_leave_room_and_are_picked_evenly():
+    held_out = torch.ones(2000, 10).nonzero(as_tuple=True)
+    columns, _, chosen = draw_candidates(torch.zeros(2000, 12), held_out, 8, torch.Generator().manual_seed(0))
+    assert (chosen == torch.tensor([0.25] * 4 + [0] * 4)).all()
+    assert columns[:, :4].flatten().bincount().tolist() == pytest.approx([800] * 10, rel=0.1)
+
+
+def test_a_user_who_can_choose_nothing_else_gets_padding():
+    scores, held_out = torch.tensor([[-torch.inf, 0]]), (torch.tensor([0]), torch.tensor([1]))
+    columns, offset, chosen = draw_candidates(scores, held_out, 3, torch.Generator())
+    assert (columns[0, 0], offset.exp().tolist(), chosen.tolist()) == (1, [[1, 0, 0]], [[1, 0, 0]])
 
 
 def shown(frame, target):
