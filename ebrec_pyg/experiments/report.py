@@ -9,7 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from ebrec_pyg.data.files import PathLike, check_parents, draft_of, is_vacant, publish
+from ebrec_pyg.data.files import PathLike, check_parents, publish
+from ebrec_pyg.data.scratch import names_in, scratch_for
 from ebrec_pyg.errors import InputError
 from ebrec_pyg.experiments import plots
 from ebrec_pyg.experiments.runs import is_store
@@ -84,10 +85,10 @@ def check_destination(folder: PathLike, with_plots: bool) -> None:
     """Refuse a place where a report would overwrite other files, or plots that cannot be drawn."""
     folder = Path(folder)
     check_parents(folder)
-    only_runs = is_store(folder / RUNS) and all(
-        one.name[0] == "." or one.name == RUNS for one in folder.iterdir()
-    )
-    if not (is_vacant(folder) or (folder / RECORD).is_file() or only_runs):
+    names = names_in(folder)
+    if is_store(folder / RUNS):
+        names = {name for name in names - {RUNS} if not name.startswith(".")}
+    if folder.is_file() or (names and RECORD not in names):
         raise InputError(f"Not writing to {folder}: it is neither empty nor an earlier comparison.")
     if with_plots:
         plots.figure_class()
@@ -96,13 +97,13 @@ def check_destination(folder: PathLike, with_plots: bool) -> None:
 @contextmanager
 def draft(folder: Path) -> Iterator[Path]:
     """A folder to write into. No file of an earlier report is touched until all the new ones exist."""
-    with draft_of(folder / "draft") as scratch:
-        scratch.mkdir()
+    with scratch_for(folder / RECORD) as scratch:
         yield scratch
-        for name in _CAPTIONS:
+        written = names_in(scratch)
+        for name in sorted(written, key=lambda name: name != RECORD):  # The record marks the folder as ours.
+            publish(scratch / name, folder / name)
+        for name in _CAPTIONS.keys() - written:
             (folder / name).unlink(missing_ok=True)
-        for file in sorted(scratch.iterdir(), key=lambda file: file.name != RECORD):
-            publish(file, folder / file.name)
 
 
 def _score(mean: float, spread: float, p: float) -> str:

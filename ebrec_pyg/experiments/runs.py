@@ -7,7 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from ebrec_pyg.data.files import PathLike, atomic, check_parents, is_vacant
+from ebrec_pyg.data.files import PathLike, atomic, check_parents
+from ebrec_pyg.data.scratch import names_in
 from ebrec_pyg.errors import InputError
 from ebrec_pyg.models import Recommender
 
@@ -30,12 +31,12 @@ class Store:
     def __init__(self, folder: PathLike, resume: bool) -> None:
         self._folder = folder = Path(folder)
         check_parents(folder)
-        if is_vacant(folder):
+        if not folder.is_file() and not names_in(folder):
             folder.mkdir(parents=True, exist_ok=True)
             (folder / _MARK).write_text("Finished runs of ebrec_pyg's compare, kept for resuming.\n")
         elif not is_store(folder):
             raise InputError(f"{folder} already exists, and is not a folder of runs.")
-        elif not resume and len(list(folder.iterdir())) > 1:
+        elif not resume and names_in(folder) != {_MARK}:
             raise InputError(
                 f"{folder} holds earlier runs. Pass resume=True (--resume) to reuse those with the same "
                 "data, settings, seed and versions, or choose another folder."

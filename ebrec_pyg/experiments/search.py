@@ -1,6 +1,7 @@
 """Propose settings with Optuna, and remember how they did."""
 
 import json
+import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -126,9 +127,11 @@ def _distribution(values: Range | Sequence[Any]) -> BaseDistribution:
 
 
 def _quiet_study() -> optuna.Study:
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    """Optuna announces each new study. Its own getter would turn an inherited level into a fixed one."""
+    logger = logging.getLogger("optuna")
+    level = logger.level
+    logger.setLevel(logging.WARNING)
     try:
         return optuna.create_study(direction="maximize")
     finally:
-        optuna.logging.set_verbosity(verbosity)
+        logger.setLevel(level)

@@ -1,14 +1,15 @@
+from dataclasses import dataclass
 from typing import Literal
 
 import pandas as pd
 import torch
+from scipy import sparse
 from torch import Tensor
 
 from ebrec_pyg.data import schema
 from ebrec_pyg.models.base import Recommender, untrained
 from ebrec_pyg.models.fitted import Fitted
 from ebrec_pyg.models.job import Job
-from ebrec_pyg.ranking.ranker import Scorer
 
 
 class OverlapLookup(Recommender):
@@ -28,13 +29,18 @@ class OverlapLookup(Recommender):
     def learn(self, job: Job) -> tuple[dict[str, Tensor], pd.DataFrame]:
         return {"cold": job.relation(schema.USER_ITEM).row_sum == 0}, untrained()
 
-    def scorer(self, fitted: Fitted) -> Scorer:
-        contents = fitted.relations[schema.BUNDLE_ITEM]
-        used, holders = fitted.relations[schema.USER_ITEM].to_scipy(), contents.T.to_scipy()
+    def scorer(self, fitted: Fitted) -> "Shares":
+        used, contents = fitted.relations[schema.USER_ITEM], fitted.relations[schema.BUNDLE_ITEM]
+        return Shares(used.to_scipy(), contents.T.to_scipy(), contents.row_sum.clamp(min=1))
 
-        def score(users: Tensor) -> Tensor:
-            # Whole counts, divided once, so that equal shares are equal scores.
-            shared = torch.from_numpy((used[users.cpu().numpy()] @ holders).toarray())
-            return shared.to(users.device) / contents.row_sum.clamp(min=1)
 
-        return score
+@dataclass(frozen=True, eq=False)
+class Shares:
+    used: sparse.csr_array
+    holders: sparse.csr_array
+    sizes: Tensor
+
+    def __call__(self, users: Tensor) -> Tensor:
+        # Whole counts, divided once, so that equal shares are equal scores.
+        shared = torch.from_numpy((self.used[users.cpu().numpy()] @ self.holders).toarray())
+        return shared.to(users.device) / self.sizes

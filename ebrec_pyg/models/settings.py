@@ -22,7 +22,7 @@ class Settings(BaseModel):
     search_space: ClassVar[dict[str, Any]] = {}
     """What `tune` searches: for each setting, a `Range` or a list of choices."""
 
-    def __init__(self, **settings: Any) -> None:
+    def __init__(self, /, **settings: Any) -> None:
         try:
             super().__init__(**settings)
         except ValidationError as error:
@@ -77,7 +77,11 @@ def from_text(name: str, preset: str | None, settings: dict[str, str], **further
 
 
 def from_description(description: dict[str, Any]) -> Any:
-    return model_class(description["model"])(**description["settings"])
+    """Only classes that are already imported can be built, so a description cannot name code to run."""
+    name, settings = description.get("model"), description.get("settings")
+    if not isinstance(name, str) or not isinstance(settings, dict):
+        raise InputError("A model's description holds its name in 'model' and a mapping in 'settings'.")
+    return model_class(name)(**settings)
 
 
 def as_model(value: Any) -> Any:

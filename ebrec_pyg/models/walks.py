@@ -60,7 +60,9 @@ class P3alpha(Recommender):
     def scorer(self, fitted: Fitted) -> "Walk":
         parts = tuple(fitted.tensors[name].cpu().numpy() for name in ("weights", "columns", "row_start"))
         count, target = len(fitted.catalogue.targets), fitted.catalogue.target
-        return Walk(fitted.catalogue.seen.to_scipy(), sparse.csr_array(parts, shape=(count, count)), target)
+        weights = sparse.csr_array(parts, shape=(count, count))
+        weights.check_format()  # They may come from a file, and the compiled products trust every index.
+        return Walk(fitted.catalogue.seen.to_scipy(), weights, target)
 
 
 class RP3beta(P3alpha):

@@ -120,7 +120,7 @@ def _entries(matrix: sparse.csr_array, rows: np.ndarray, columns: np.ndarray) ->
     """`matrix[rows, columns]` by bisection. SciPy's own indexing reads each row from end to end."""
     if not matrix.nnz:
         return np.zeros(len(rows))
-    matrix.sort_indices()
+    matrix = matrix if matrix.has_sorted_indices else matrix.sorted_indices()
     place, end = matrix.indptr[rows].astype(np.int64), matrix.indptr[rows + 1]
     for power in reversed(range(int(np.diff(matrix.indptr).max()).bit_length())):
         further = place + 2**power
