@@ -20,7 +20,7 @@ _CONTEXT.set_forkserver_preload(["ebrec_pyg.experiments", "pyarrow.parquet", "sc
 
 
 def start(call, *, folder=None, kill_at=None, room=None):
-    """Kill it before its `kill_at`th change within `folder`, or let it write files of at most `room` bytes."""
+    """Kill it before its `kill_at`th change within `folder`, or limit its files to `room` bytes."""
     process = _CONTEXT.Process(
         target=_run, args=(pickle.dumps(call), str(folder), kill_at, room), daemon=True
     )

@@ -1,4 +1,4 @@
-"""A fitted model's tensors, ids and history as safetensors and Parquet files, with no whole copy in memory."""
+"""A fitted model's tensors, ids and history as safetensors and Parquet files."""
 
 from collections import Counter
 from pathlib import Path

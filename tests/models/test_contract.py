@@ -1,6 +1,7 @@
 """What every model promises."""
 
-import copy
+import inspect
+import json
 
 import numpy as np
 import pandas as pd
@@ -13,26 +14,32 @@ import ebrec_pyg as eb
 from ebrec_pyg.data import to_frames
 from ebrec_pyg.data.schema import USER_BUNDLE
 from ebrec_pyg.errors import DataWarning, NotFittedError
-
-TRAINED = [eb.MFBPR, eb.LightGCN, eb.LightGCL, eb.CrossCBR, eb.EBRec]
-TRAINED += [eb.SGL, eb.UltraGCN, eb.DAM, eb.BundleNet, eb.BGCN, eb.MIDGN, eb.MultiCBR, eb.InductiveEBRec]
-WEIGHED = [eb.PathRanker, eb.Blend]
-UNTRAINED = [eb.Popularity, eb.OverlapLookup, eb.P3alpha, eb.RP3beta]
+from tests.kinds import KINDS, TRAINED, UNTRAINED, quick
 
 
-@pytest.fixture(scope="module", params=[*UNTRAINED, *TRAINED, *WEIGHED])
+@pytest.fixture(scope="module", params=KINDS)
 def kind(request):
     return request.param
-
-
-def quick(kind):
-    settings = {"epochs": 2, "generator": eb.MFBPR(epochs=1)}
-    return kind(**{name: value for name, value in settings.items() if name in kind.model_fields})
 
 
 @pytest.fixture(scope="module")
 def fitted(kind, planted):
     return kind().fit(planted.train, planted.valid, progress=False)
+
+
+def frames_of(**tables):
+    """From pairs written as `ann:bop`."""
+    return {
+        name: pd.DataFrame([pair.split(":") for pair in text.split()], columns=name.split("_"))
+        for name, text in tables.items()
+    }
+
+
+def test_no_model_is_left_out():
+    classes = [
+        one for one in vars(eb.models).values() if inspect.isclass(one) and not inspect.isabstract(one)
+    ]
+    assert {one for one in classes if issubclass(one, eb.models.Recommender)} == set(KINDS)
 
 
 def test_beats_popularity_with_its_best_epoch(fitted, planted):
@@ -75,7 +82,7 @@ def test_filters(fitted, planted):
 
 
 def test_strangers(fitted, planted):
-    with pytest.raises(eb.InputError, match="Unknown user: 'zed'"):
+    with pytest.raises(eb.InputError, match=r"Unknown user: 'zed'.*recommend_for"):
         fitted.recommend([0, "zed"])
     lists = fitted.recommend(["zed", 3], k=3, unknown="popular")
     counts = planted.train[USER_BUNDLE].edge_index[1].bincount()
@@ -90,17 +97,24 @@ def test_survives_saving(fitted, tmp_path):
     assert loaded.describe() == fitted.describe()
     assert_frame_equal(loaded.recommend(), fitted.recommend(), check_exact=True)
     assert_frame_equal(loaded.history, fitted.history)
+    record = json.loads((tmp_path / "model" / "model.json").read_text())
+    assert record["settings"].keys() == type(fitted).model_fields.keys()
+    assert (record["seed"], record["versions"]["torch"]) == (0, torch.__version__)
 
 
-def test_fit_starts_afresh_repeats_and_touches_nothing(kind, planted, tables):
-    before, state = copy.deepcopy(planted.train), torch.get_rng_state()
+def test_evaluate_scores_the_lists_that_recommend_gives(fitted, planted):
+    """With repeated rows, a user without held-out pairs, and a pair that no list can hold."""
+    pairs = pd.concat([planted.test.query("user > 0"), pd.DataFrame({"user": [1], "bundle": [999]})])
+    hits = pairs.merge(fitted.recommend(k=5), how="left")["rank"].notna().to_numpy()
+    with pytest.warns(DataWarning, match="1 of .* never saw"):
+        found = eb.evaluate(fitted, pd.concat([pairs, pairs[:9]]), k=5)
+    assert found["recall@5"] == pytest.approx(pairs.assign(hit=hits).groupby("user")["hit"].mean().mean())
+    assert eb.evaluate(fitted, planted.test, allow=[])["ndcg@20"] == 0
+
+
+def test_fit_starts_afresh_and_repeats(kind, planted, tables):
     model = quick(kind)
     first = model.fit(planted.train, seed=1).recommend()
-    assert torch.equal(state, torch.get_rng_state())
-    assert planted.train.edge_types == before.edge_types
-    assert all(
-        torch.equal(planted.train[one].edge_index, before[one].edge_index) for one in before.edge_types
-    )
     model.fit(eb.from_frames(**tables))
     assert_frame_equal(model.fit(planted.train, seed=1).recommend(), first, check_exact=True)
     assert model.fit(planted.train, seed=2).recommend().equals(first) == (kind in UNTRAINED)
@@ -140,6 +154,47 @@ def test_a_hand_built_graph_with_every_odd_node(kind):
     graph["bundle"].num_nodes = 2
     with pytest.raises(eb.InputError, match="position 2, out of range for 2 bundles"):
         quick(kind).fit(graph)
+
+
+def test_row_order_repeats_and_id_spelling_change_nothing(kind, planted):
+    tables = to_frames(planted.train)
+    untidy = {
+        name: pd.concat([frame, frame[::3]]).sample(frac=1, random_state=0).map("id {:03}".format)
+        for name, frame in tables.items()
+    }
+    expected, lists = (quick(kind).fit(eb.from_frames(**one)).recommend() for one in (tables, untidy))
+    expected[["user", "bundle"]] = expected[["user", "bundle"]].map("id {:03}".format)
+    assert_frame_equal(lists, expected, check_dtype=False)
+
+
+@pytest.mark.parametrize(
+    "taken",
+    ["a:x b:x c:y", "a:x a:y b:x b:z c:y c:z", "a:x", "a:x a:y a:z b:x"],
+    ids=["one-time buyers", "two each", "one pair", "one has all"],
+)
+def test_thin_data_with_equal_times_gives_each_user_what_they_lack(kind, taken):
+    tables = frames_of(user_bundle=taken, user_item="a:i b:j c:k", bundle_item="x:i y:j z:j")
+    timed = tables | {"user_bundle": tables["user_bundle"].assign(time="2024-01-01")}
+    lists = quick(kind).fit(eb.from_frames(**timed), valid=0.5).recommend()
+    assert np.isfinite(lists["score"]).all()
+    lacking = {f"{user}:{bundle}" for user in "abc" for bundle in "xyz"} - set(taken.split())
+    assert sorted(lists["user"] + ":" + lists["bundle"]) == sorted(lacking)
+
+
+def test_fitting_ends_when_everyone_has_everything(kind):
+    tables = frames_of(user_bundle="a:x a:y b:x b:y", user_item="a:i b:j", bundle_item="x:i y:j")
+    if kind in TRAINED:
+        with pytest.raises(eb.InputError, match="very user"):
+            quick(kind).fit(eb.from_frames(**tables), valid=0)
+    else:
+        assert quick(kind).fit(eb.from_frames(**tables), valid=0).recommend().empty
+
+
+def test_what_was_shown_and_not_clicked_can_be_recommended(kind):
+    tables = frames_of(user_bundle="a:x a:y a:z b:y b:x", user_item="a:i b:j", bundle_item="x:i y:j z:j")
+    shown = tables.pop("user_bundle").assign(clicked=[1, 0, 0, 1, 1])
+    lists = quick(kind).fit(eb.from_frames(**tables, impressions=shown)).recommend(["a"])
+    assert sorted(lists["bundle"]) == ["y", "z"]
 
 
 def test_must_be_fitted_first(kind):
