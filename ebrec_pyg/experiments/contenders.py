@@ -10,6 +10,7 @@ from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import schema
 from ebrec_pyg.errors import InputError
+from ebrec_pyg.experiments.foreign import accepted
 from ebrec_pyg.experiments.identity import key_of
 from ebrec_pyg.models import Popularity, Recommender
 from ebrec_pyg.models.lookup import OverlapLookup
@@ -55,7 +56,17 @@ def find_baseline(baseline: str | None, models: dict[str, Any]) -> str:
     return baseline if baseline in matches else matches[0]
 
 
-def origin(model: Any) -> str:
+def training(model: Any, history: pd.DataFrame, trials: int | None) -> str:
+    """How a run came about. `trials` is `None` where the comparison tunes no model."""
+    phrases = [_origin(model), *_recipe(model, history)]
+    if trials is not None:
+        phrases.append(f"tuned in {trials} trials" if trials else "not tuned")
+    if not accepted(model, {"seed": 0}):
+        phrases.append("takes no seed")
+    return "; ".join(phrases)
+
+
+def _origin(model: Any) -> str:
     """The defaults or the preset that a model is closest to, and what differs."""
     if not isinstance(model, Recommender):
         return "its own fit"
@@ -75,7 +86,7 @@ def origin(model: Any) -> str:
     return f"{label} with {', '.join(changes)}" if changes else label
 
 
-def recipe(model: Any, history: pd.DataFrame) -> list[str]:
+def _recipe(model: Any, history: pd.DataFrame) -> list[str]:
     """The choices that most often explain a gap between two papers' figures for one model."""
     if history.empty:
         return []

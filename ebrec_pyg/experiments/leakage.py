@@ -1,7 +1,6 @@
 """Measure how much of the held-out bundles the user-item table gives away."""
 
 import copy
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,10 +10,9 @@ from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import IdMap, schema
 from ebrec_pyg.data.leak import give_aways, item_relations
-from ebrec_pyg.errors import DataWarning
 from ebrec_pyg.models import Popularity
 from ebrec_pyg.models.lookup import OverlapLookup
-from ebrec_pyg.ranking import evaluate
+from ebrec_pyg.ranking import HeldOut, Ranker
 
 # Some people do have every item of a small bundle, by taste alone.
 _TOLERATED = 0.05
@@ -83,13 +81,16 @@ def _leak_through(relation: schema.EdgeType, train: HeteroData, held_out: pd.Dat
     wanted = held.merge(contents)
     shares = 1 / wanted.merge(used)["bundle"].map(contents["bundle"].value_counts())
     given_away = wanted.merge(telling).drop_duplicates(["user", "bundle"])
-    with warnings.catch_warnings(action="ignore", category=DataWarning):  # The audit counts those pairs.
-        lookup, popularity = (
-            evaluate(model.fit(train), held_out, metrics="recall")["recall@20"]
-            for model in (OverlapLookup(), Popularity())
-        )
+    lookup, popularity = (
+        _recall(model.fit(train).ranker, held_out) for model in (OverlapLookup(), Popularity())
+    )
     table = "user-item" if relation == schema.USER_ITEM else "impressions"
     return Leak(len(given_away) / len(held), float(shares.sum()) / len(held), lookup, popularity, table)
+
+
+def _recall(ranker: Ranker, held_out: pd.DataFrame) -> float:
+    """As `evaluate` gives it, without the warnings: the audit counts those pairs itself."""
+    return float(HeldOut(held_out, ranker.catalogue).metrics(ranker, [20], "recall")["recall@20"].mean())
 
 
 def finding(leak: Leak | None) -> str:

@@ -16,6 +16,17 @@ _CONTRAST_PAIRS = 2048
 # How many places a window of the noise table can start at.
 _NOISE_OFFSETS = 4096
 
+_AUTHORS_TRAINING = {
+    "temperature": 0.2,
+    "lr": 1e-3,
+    "weight_decay": 1e-5,
+    "batch_size": 2048,
+    "negatives": 1,
+    "epochs": 50,
+    "averaging": 0,
+    "patience": None,
+}
+
 _FROM_TEXT = BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
 Weights: TypeAlias = Annotated[tuple[NonNegativeFloat, ...], _FROM_TEXT]
 ForEachTable: TypeAlias = Annotated[tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat], _FROM_TEXT]
@@ -27,6 +38,7 @@ class MultiCBR(ThreeTableModel):
     Each table is a view. Where a table lacks users or bundles, they are the mean of their items. This
     follows the authors' code: one noisy pass is contrasted with itself, which only pushes nodes apart,
     where the paper contrasts two. It departs in reading its noise from a random window of one table.
+    The presets `netease` and `ifashion` are the authors' settings, and `youshu` is tuned for this library.
 
     Args:
         view_weights: For the user-bundle, user-item and bundle-item views, in that order.
@@ -53,7 +65,27 @@ class MultiCBR(ThreeTableModel):
         "contrast_weight": Range(0.01, 0.3, log=True),
         "temperature": Range(0.1, 0.5),
     }
-    presets = {"youshu": {"negatives": 16, "averaging": 0.95, "patience": 5}}
+    presets = {
+        "youshu": {"negatives": 16, "averaging": 0.95, "patience": 5},
+        "netease": {
+            **_AUTHORS_TRAINING,
+            "view_weights": (0.5, 0.2, 0.3),
+            "user_bundle_hops": (0.35, 0.15, 0.5),
+            "user_item_hops": (0.25, 0.65, 0.1),
+            "bundle_item_hops": (0.4, 0.4, 0.2),
+            "noise": (0, 0, 0.2),
+            "contrast_weight": 0.05,
+        },
+        "ifashion": {
+            **_AUTHORS_TRAINING,
+            "view_weights": (0.1, 0.2, 0.7),
+            "user_bundle_hops": (0.5, 0.5, 0),
+            "user_item_hops": (0.3, 0.2, 0.5),
+            "bundle_item_hops": (0.5, 0.5, 0),
+            "noise": (0.05, 0, 0.15),
+            "contrast_weight": 0.1,
+        },
+    }
 
     def network(self, job: Job) -> Network:
         return MultiCBRNetwork(self, job)

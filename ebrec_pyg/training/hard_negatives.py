@@ -12,6 +12,8 @@ from ebrec_pyg.training.sampling import Batch
 
 # Ranking every bundle for every user and bundle is quadratic. Each epoch ranks a new sample of them.
 _CANDIDATES = 512
+# Each needs a dense column of all items.
+_AT_ONCE = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +47,15 @@ class HardNegatives:
 
     def _closest(self) -> Tensor:
         """A row of bundles for each user, and then for each bundle."""
-        bundles, items = self.bundle_item.shape
-        device = self.generator.device
+        bundles, device = self.bundle_item.shape[0], self.generator.device
         candidates = torch.randperm(bundles, generator=self.generator, device=device)[:_CANDIDATES]
-        column, item = self.bundle_item.entries_of(candidates)
-        contents = torch.zeros(items, len(candidates), device=device)
-        contents[item, column] = 1
-        in_common = torch.cat([self.user_item @ contents, self.bundle_item @ contents])
+        in_common = torch.cat([self._in_common(some) for some in candidates.split(_AT_ONCE)], dim=1)
         return candidates[in_common.topk(max(1, round(self.top * len(candidates))), sorted=False).indices]
+
+    def _in_common(self, bundles: Tensor) -> Tensor:
+        """How many items each user, and then each bundle, shares with these bundles."""
+        column, item = self.bundle_item.entries_of(bundles)
+        contents = self.bundle_item.weight.new_zeros(self.bundle_item.shape[1], len(bundles))
+        contents[item, column] = 1
+        counts = torch.cat([self.user_item @ contents, self.bundle_item @ contents])
+        return counts.clamp_(max=torch.iinfo(torch.int16).max).short()

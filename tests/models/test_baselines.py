@@ -268,3 +268,10 @@ def test_the_preset_fits_at_both_ends_of_the_search_space(kind, end, tables):
     }
     model = kind.preset("youshu", epochs=1, **corner).fit(eb.from_frames(**tables))
     assert len(model.recommend(["ann"])) == 3
+
+
+@pytest.mark.parametrize(("name", "noise"), [("netease", (0, 0, 0.2)), ("ifashion", (0.05, 0, 0.15))])
+def test_multicbr_has_its_authors_presets(name, noise, tables):
+    model = eb.MultiCBR.preset(name, epochs=1).fit(eb.from_frames(**tables))
+    assert (model.noise, model.lr, model.batch_size) == (noise, 1e-3, 2048)
+    assert len(model.recommend(["ann"])) == 3
