@@ -3,18 +3,31 @@
 import ast
 import re
 import runpy
+import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pytest
 
 import ebrec_pyg as eb
 from benchmarks import walks
+from ebrec_pyg.cli import main
 from ebrec_pyg.data import write_split
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r'```(python|sh)(?: title="(.+?)")?\n(.*?)```', re.DOTALL)
+
+# The commands of these pages are run. Those of the others are only parsed.
+PAGES_WITH_DATA = {"README.md", "compare.md", "extending.md", "serving.md"}
+READERS_FILES = {
+    "orders.csv": "user,bundle\nzed,bop\n",
+    "spring.csv": "bundle,item\nswing,sax\nswing,banjo\n",
+    "visits.csv": "user,item\nzed,sax\n",
+}
 
 
 @pytest.fixture
@@ -55,16 +68,50 @@ def test_impressions_example_on_generated_data(example, tmp_path):
     assert table.loc["RP3beta", "dg"].to_dict() == eb.evaluate(found.model, split.test)
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
-)
-def test_code_in_the_docs(page, folder, monkeypatch):
-    """The blocks of a page run in order, beside a folder named `tables`."""
-    monkeypatch.chdir(folder.parent)
+@pytest.fixture
+def workspace(tmp_path, monkeypatch):
+    """The working folder of a reader, with the files that the docs speak of."""
+    for name in ("tables", "examples/tables"):
+        shutil.copytree(ROOT / "examples/tables", tmp_path / name)
+    for name, text in READERS_FILES.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+
+
+def commands(block):
+    """The words of each line that calls `ebrec`, or a script in the working folder."""
+    lines = re.split(r"\n|&&", block.replace("\\\n", ""))
+    return [
+        shlex.split(line, comments=True) for line in lines if re.match(r" *(ebrec|python \w+\.py) ", line)
+    ]
+
+
+def run(words, monkeypatch):
+    if words[0] == "ebrec":
+        main(words[1:], standalone_mode=False)
+        return
+    monkeypatch.setattr(sys, "argv", words[1:])
+    with pytest.raises(SystemExit, match=r"^0$"):
+        runpy.run_path(words[1], run_name="__main__")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.usefixtures("workspace")
+def test_code_in_the_docs(page, monkeypatch):
     names = {"__name__": "docs"}
-    for block in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
-        exec(block, names)
-    assert "eb" in names
+    for language, title, block in BLOCK.findall(page.read_text(encoding="utf-8")):
+        if title:
+            Path(title).write_text(block)
+        elif language == "python":
+            exec(block, names)
+        else:
+            for words in commands(block):
+                if page.name in PAGES_WITH_DATA and "Youshu" not in words:
+                    run(words, monkeypatch)
+                elif words[0] == "ebrec":
+                    command = main if words[1].startswith("-") else main.commands[words[1]]
+                    command.make_parser(click.Context(command)).parse_args(words[1:])
 
 
 def test_the_benchmark_prints_a_row_for_each_contender(planted, tmp_path):
