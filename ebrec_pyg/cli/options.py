@@ -1,13 +1,12 @@
 """Options that several commands share, and how their text becomes arguments."""
 
+import os
 from collections.abc import Callable, Iterable
 from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import click
-
-from ebrec_pyg.errors import InputError
 
 PATH = click.Path(path_type=Path)
 Command = Callable[..., None]
@@ -18,6 +17,18 @@ def _assignments(context: click.Context, option: click.Parameter, values: Iterab
         if "=" not in value:
             raise click.BadParameter(f"expected {option.metavar}, got {value!r}.")
     return dict(value.rsplit("=", 1) for value in values)
+
+
+def _columns(context: click.Context, option: click.Parameter, values: Iterable[str]) -> dict[str, Any]:
+    """As `columns=` takes them. `user_item:id=item` holds for one table."""
+    mapping: dict[str, Any] = {}
+    for theirs, ours in _assignments(context, option, values).items():
+        table, _, name = theirs.partition(":")
+        if name and table in ("user_bundle", "user_item", "bundle_item", "impressions"):
+            mapping.setdefault(table, {})[name] = ours
+        else:
+            mapping[theirs] = ours
+    return mapping
 
 
 def _cutoffs(context: click.Context, option: click.Parameter, values: Iterable[Any]) -> list[int]:
@@ -31,8 +42,8 @@ columns = click.option(
     "columns",
     metavar="YOURS=OURS",
     multiple=True,
-    callback=_assignments,
-    help="One of your column names, such as customer=user. Repeatable.",
+    callback=_columns,
+    help="One of your column names: customer=user, or for one table user_item:id=item. Repeatable.",
 )
 target = click.option(
     "--target", type=click.Choice(["bundle", "item"]), help="What is ranked. By default bundles, if any."
@@ -101,15 +112,21 @@ def ranking_filters(
 
 
 def read_ids(values: Iterable[str], column: str, columns: dict[str, str]) -> list[str] | None:
-    """A value that ends like a table's file name is one; any other is an id. No values means no list."""
-    from ebrec_pyg.data.tables import SUFFIXES, read_table
+    """A value that ends like a table's file name, or is a file's path, is a table; any other is an id.
+
+    No values means no list.
+    """
+    from ebrec_pyg.data.columns import checked_columns, renames
+    from ebrec_pyg.data.tables import SUFFIXES, read_rows
 
     ids = []
     for value in values:
-        if not value.lower().endswith(SUFFIXES):
-            ids.append(value)
-        elif column in (table := read_table(value, columns)):
-            ids += table[column].dropna().tolist()
+        # `Path.exists` raises for an id that is too long for a file name.
+        is_path = (Path(value).suffix or os.sep in value) and os.path.exists(value)  # noqa: PTH110
+        if is_path or value.lower().endswith(SUFFIXES):
+            ids += checked_columns(read_rows(Path(value), renames(columns)), value, (column,))[
+                column
+            ].tolist()
         else:
-            raise InputError(f"{value} has no {column!r} column; its header is {list(table.columns)}.")
+            ids.append(value)
     return ids if values else None

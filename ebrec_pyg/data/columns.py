@@ -1,11 +1,12 @@
 """Find a table's columns under the caller's names, and check them."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
+from pandas.api.types import is_list_like, is_numeric_dtype
 
 from ebrec_pyg.errors import InputError
 
@@ -13,8 +14,9 @@ Columns: TypeAlias = Mapping[str, str] | Mapping[str, Mapping[str, str]] | None
 
 STANDARD = ("user", "item", "bundle", "time", "clicked", "items", "bundles")
 _FILE = "joined file"
-_FLAGS = dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], True)
-_FLAGS |= dict.fromkeys(["0", "0.0", "false", "f", "no", "n"], False)
+# With the words of spreadsheets in German, French, Spanish, Italian and Portuguese.
+_FLAGS = dict.fromkeys("1 true t yes y wahr vrai verdadero vero verdadeiro".split(), True)  # noqa: SIM905
+_FLAGS |= dict.fromkeys("0 false f no n falsch faux falso".split(), False)  # noqa: SIM905
 
 
 def folded(name: Any) -> str:
@@ -46,6 +48,14 @@ def standard_names(frame: pd.DataFrame, mapping: dict[str, str]) -> pd.DataFrame
 
 def checked_table(frame: pd.DataFrame, table: str, id_columns: tuple[str, ...]) -> pd.DataFrame:
     """The frame, with standard column names, once it is known to have rows and no missing id."""
+    frame = checked_columns(frame, table, id_columns)
+    if frame.empty:
+        raise InputError(f"{source(frame, table)} is empty: it has no rows.")
+    return frame
+
+
+def checked_columns(frame: pd.DataFrame, table: str, id_columns: tuple[str, ...]) -> pd.DataFrame:
+    """As `checked_table`, for a table that may have no rows."""
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"{table} must be a pandas DataFrame, got a {type(frame).__name__}.")
     frame = standard_names(frame, {})
@@ -57,14 +67,17 @@ def checked_table(frame: pd.DataFrame, table: str, id_columns: tuple[str, ...]) 
         if column not in frame:
             raise InputError(
                 f"{name} has no {column!r} column; it has {list(frame.columns)}. "
-                f"Map yours with columns={{'yours': {column!r}}}, or --column yours={column}."
+                f"Map yours with columns={{'yours': {column!r}}}, or --column yours={column}. "
+                "A file needs a header row."
             )
         cells = frame[column]
-        missing = cells.isna() if is_numeric_dtype(cells) else cells.isna() | cells.isin([""])
+        missing = cells.isna() if is_numeric_dtype(cells) else cells.isna() | _is_blank(cells)
         refuse_rows(frame, table, missing, f"the {column} id is missing")
-    if frame.empty:
-        raise InputError(f"{name} is empty: it has no rows.")
     return frame
+
+
+def _is_blank(cells: pd.Series) -> pd.Series:
+    return cells.eq("") if isinstance(cells.dtype, pd.StringDtype) else cells.isin([""])
 
 
 def checked_pairs(frame: pd.DataFrame, table: str, target: str) -> pd.DataFrame:
@@ -99,9 +112,9 @@ def source(frame: pd.DataFrame, table: str) -> str:
     return str(frame.attrs.get("file", table))
 
 
-def joined(frames: list[pd.DataFrame]) -> pd.DataFrame:
+def joined(frames: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """The rows of several files as one table, in which each row still knows its file and line."""
-    return pd.concat(frames, keys=[frame.attrs["file"] for frame in frames], names=[_FILE])
+    return pd.concat(frames, names=[_FILE])
 
 
 def refuse_rows(
@@ -112,7 +125,7 @@ def refuse_rows(
     if len(rows):
         name, number = source(frame, table), frame.index[rows[0]]
         if frame.index.names[0] == _FILE:
-            name, number = number
+            name, number = number[-2:]
         place = f"{'line' if frame.index.names[-1] == 'line' else 'row'} {number}"
         value = (
             f"{column} {frame[column].iloc[rows[:1]].astype('string').fillna('').item()!r} " if column else ""
@@ -122,6 +135,8 @@ def refuse_rows(
 
 
 def read_clicks(frame: pd.DataFrame, table: str) -> np.ndarray:
+    if len(frame) and is_list_like(frame["clicked"].iloc[0]):
+        raise InputError(f"{source(frame, table)} has lists in 'clicked', but one id in each row.")
     flags = as_flags(frame["clicked"])
     refuse_rows(frame, table, flags.isna(), "is neither true (1) nor false (0)", "clicked")
     return flags.to_numpy(dtype=bool)
@@ -129,4 +144,6 @@ def read_clicks(frame: pd.DataFrame, table: str) -> np.ndarray:
 
 def as_flags(cells: pd.Series) -> pd.Series:
     """True, false, or missing where a cell spells neither."""
-    return cells.astype(str).str.strip().str.lower().map(_FLAGS)
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    words = (re.sub(r"[.,]0*$|(?<=^0)e-\d+$", "", str(cell).strip().lower(), count=1) for cell in distinct)
+    return pd.Series(pd.array([_FLAGS.get(word) for word in words], dtype="boolean")[codes], cells.index)

@@ -56,6 +56,8 @@ def _read_sizes(folder: Path) -> dict[str, int]:
     sizes = found.pop()
     if len(sizes) < 3 or not all(size.isdecimal() for size in sizes):
         raise InputError(f"{paths[0]} must hold three numbers: users, bundles and items.")
+    if max(map(int, sizes)) >= 2**31:
+        raise InputError(f"{paths[0]} must count fewer than 2^31 users, bundles and items; it has {sizes}.")
     return dict(zip(("user", "bundle", "item"), map(int, sizes), strict=True))
 
 

@@ -1,6 +1,7 @@
 """Paths, and writing that never leaves half a result."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,13 +12,16 @@ from ebrec_pyg.errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
+# A killed process leaves its scratch folder behind. Readers skip it, and it blocks no later writer.
+_DRAFT = ".ebrec-"
+
 
 @contextmanager
 def draft_of(path: Path) -> Iterator[Path]:
     """A scratch path with the same name, on the same file system, which is removed afterwards."""
     check_parents(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".ebrec-", dir=path.parent) as scratch:
+    with TemporaryDirectory(prefix=_DRAFT, dir=path.parent) as scratch:
         yield Path(scratch, path.name)
 
 
@@ -27,7 +31,11 @@ def publish(draft: Path, path: Path) -> None:
         with file.open("rb+") as written:
             os.fsync(written.fileno())
     if draft.is_dir() and path.is_dir():
+        for stale in path.glob(f"{_DRAFT}*"):
+            stale.rename(path.parent / stale.name)
         path.rmdir()  # Only an empty folder gives way.
+    elif path.is_file():
+        shutil.copymode(path, draft)
     draft.replace(path)
 
 
@@ -52,4 +60,6 @@ def existing(path: PathLike) -> Path:
 
 
 def is_vacant(folder: Path) -> bool:
-    return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+    return not folder.exists() or (
+        folder.is_dir() and all(one.name.startswith(_DRAFT) for one in folder.iterdir())
+    )

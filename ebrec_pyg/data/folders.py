@@ -1,6 +1,9 @@
 """Read and write a folder of tables, with or without held-out parts."""
 
 import copy
+import filecmp
+import re
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +14,14 @@ from torch_geometric.data import HeteroData
 from ebrec_pyg.data import crosscbr_layout, logs, schema
 from ebrec_pyg.data.columns import Columns, check_mapping, checked_pairs, checked_table, renames
 from ebrec_pyg.data.files import PathLike, atomic, existing, is_vacant
-from ebrec_pyg.data.frames import build_graph, set_edges, to_frames
-from ebrec_pyg.data.ids import IdMap
+from ebrec_pyg.data.frames import graph_of, relations_in, set_edges, times_of, to_frames
+from ebrec_pyg.data.ids import IdMap, few
+from ebrec_pyg.data.impressions import Relations
+from ebrec_pyg.data.nodes import positions_of
 from ebrec_pyg.data.split import Split
 from ebrec_pyg.data.tables import SUFFIXES, read_rows, write_table
 from ebrec_pyg.data.times import read_times
-from ebrec_pyg.errors import InputError
+from ebrec_pyg.errors import DataWarning, InputError
 
 _PARTS = ("valid", "test")
 # Folders inside a written split: the tables for a refit, and every node, since some have no row left.
@@ -33,7 +38,9 @@ def read_graph(folder: PathLike, columns: Columns = None) -> HeteroData:
     has_tables = path.is_dir() and (crosscbr_layout.is_layout(path) or find_tables(path))
     if not has_tables and (reader := logs.reader_for(path, columns)):
         return reader(path)
-    return _read_train(path, columns, [])
+    if crosscbr_layout.is_layout(path):
+        return crosscbr_layout.read_train(path)
+    return graph_of(_read_tables(path, columns))
 
 
 def read_split(folder: PathLike, columns: Columns = None) -> Split:
@@ -46,12 +53,17 @@ def read_split(folder: PathLike, columns: Columns = None) -> Split:
         )
     if len({schema.target_of(frame) for frame in found.values()}) > 1:
         raise InputError(f"In {folder}, one of valid and test holds bundles and the other items.")
-    nodes = [frame[["user", schema.target_of(frame)]] for frame in found.values()] + _read_ids(folder / _IDS)
-    train = _read_train(folder, columns, nodes)
     nothing = next(iter(found.values())).iloc[:0]
     valid, test = (found.get(part, nothing) for part in _PARTS)
-    if (folder / _TRAIN_VALID).is_dir():
-        train_valid = _read_train(folder / _TRAIN_VALID, columns, nodes)
+    refit, unchanged = _read_refit(folder, columns)
+    if crosscbr_layout.is_layout(folder):
+        train = crosscbr_layout.read_train(folder)
+    else:
+        listed = [*_read_ids(folder / _IDS), *(rows[list(one[::2])] for one, (_, rows) in refit.items())]
+        held_out = [frame[["user", schema.target_of(frame)]] for frame in found.values()]
+        train = graph_of(_read_tables(folder, columns), listed, held_out)
+    if refit or unchanged:
+        train_valid = _with_relations(train, refit, unchanged)
         valid, test = (_as_written(part) for part in (valid, test))
     else:
         train_valid = _with_pairs(train, valid)
@@ -79,7 +91,7 @@ def read_held_out(path: PathLike, columns: Columns = None) -> pd.DataFrame:
             f"{path} is a MIND log, not a table of held-out pairs. Split its clicks with leave_last_out "
             "or time_split. MIND's own test file has no labels, so nothing can be evaluated on it."
         )
-    file = _find_part(path, "test") if path.is_dir() else path
+    file = _find_part(path, "test") if path.is_dir() and not _has_parts(path) else path
     if file is None:
         raise InputError(f"{path} has no test part, only tables to train on. Make one with `ebrec split`.")
     return _read_pairs(file, columns)
@@ -93,11 +105,14 @@ def write_split(split: Split, folder: PathLike, suffix: str = ".csv") -> None:
     """Write a split to a new or empty folder, as `read_split` reads it."""
     if not is_vacant(Path(folder)):
         raise InputError(f"{folder} already exists and is not an empty folder.")
+    node_types = set(schema.NODE_TYPES).intersection(split.train.node_types)
+    ids = {name: pd.DataFrame({name: IdMap.of(split.train, name).ids}) for name in node_types}
+    for name, frame in ids.items() if suffix != ".parquet" else ():
+        if len(lost := frame[name][frame[name].astype(str).str.contains(r"^\s|\s$|[\r\n]|^\\N$")]):
+            raise InputError(f"A CSV file would change the {name} ids {few(lost)}: write Parquet.")
     with atomic(folder) as draft:
         _write_tables(to_frames(split.train) | {"valid": split.valid, "test": split.test}, draft, suffix)
         _write_tables(to_frames(split.train_valid), draft / _TRAIN_VALID, suffix)
-        node_types = set(schema.NODE_TYPES).intersection(split.train.node_types)
-        ids = {name: pd.DataFrame({name: IdMap.of(split.train, name).ids}) for name in node_types}
         _write_tables(ids, draft / _IDS, suffix)
 
 
@@ -121,11 +136,35 @@ def _read_ids(folder: Path) -> list[pd.DataFrame]:
     return [checked_table(read_rows(path, {}), name, (name,)) for name, path in paths.items()]
 
 
+def _read_refit(folder: Path, columns: Columns) -> tuple[Relations, list[schema.EdgeType]]:
+    """The relations in which a written `train_valid` differs from `train`, and those that it shares."""
+    paths = find_tables(folder / _TRAIN_VALID) if (folder / _TRAIN_VALID).is_dir() else {}
+    unchanged = []
+    for name, edge_type in schema.PAIR_TABLES.items():
+        own, other = paths.get(name), find_table(folder, name)
+        if own and other and filecmp.cmp(own, other, shallow=False):
+            unchanged.append(edge_type)
+            del paths[name]
+    relations = relations_in({name: read_rows(path, renames(columns, name)) for name, path in paths.items()})
+    return {one: rows for one, rows in relations.items() if one not in unchanged}, unchanged
+
+
+def _with_relations(graph: HeteroData, relations: Relations, kept: list[schema.EdgeType]) -> HeteroData:
+    """A graph with the same nodes, which has these relations and shares the `kept` ones."""
+    graph = copy.copy(graph)
+    for edge_type in set(graph.edge_types).difference(kept, relations):
+        del graph[edge_type]
+    for edge_type, (table, rows) in relations.items():
+        graph[edge_type].pop("time", None)
+        set_edges(graph, edge_type, positions_of(graph, edge_type, rows), times_of(table, rows))
+    return graph
+
+
 def _with_pairs(graph: HeteroData, frame: pd.DataFrame) -> HeteroData:
     """A shallow copy of a split's graph with one of its held-out parts among the interactions."""
     graph = copy.copy(graph)
     edge_type = schema.interacts(schema.choose_target(graph, schema.target_of(frame)))
-    pairs = torch.from_numpy(np.stack([IdMap.of(graph, end).positions(frame[end]) for end in edge_type[::2]]))
+    pairs = positions_of(graph, edge_type, frame)
     time = graph[edge_type].get("time")
     if time is not None:
         # With no times of their own, held-out pairs come after the training pairs.
@@ -146,7 +185,15 @@ def find_table(folder: Path, name: str) -> Path | None:
     paths = sorted(path for path in folder.iterdir() if path.name.lower() in names)
     if len(paths) > 1:
         raise InputError(f"{folder} has {' and '.join(path.name for path in paths)}: keep one {name} table.")
-    return paths[0] if paths else None
+    if paths:
+        return paths[0]
+    # A folder named `test` can be many things, such as a part of MIND.
+    folders = (path for path in folder.iterdir() if path.name.lower() == name and path.is_dir())
+    return next((path for path in folders if name in schema.PAIR_TABLES or _has_parts(path)), None)
+
+
+def _has_parts(folder: Path) -> bool:
+    return any(folder.glob("part[-.]*")) or any(folder.glob("*=*/part[-.]*"))
 
 
 def _find_part(folder: Path, part: str) -> Path | None:
@@ -159,18 +206,27 @@ def _find_part(folder: Path, part: str) -> Path | None:
     )
 
 
-def _read_train(folder: Path, columns: Columns, nodes: list[pd.DataFrame]) -> HeteroData:
-    if crosscbr_layout.is_layout(folder):
-        return crosscbr_layout.read_train(folder)
+def _read_tables(folder: Path, columns: Columns) -> Relations:
     paths = find_tables(folder)
     if not paths:
         raise InputError(
             f"{folder} holds no table. Name the files {', '.join(schema.TABLES)}, "
             f"ending in {', '.join(SUFFIXES)}. Nor does it hold the files of KuaiRand, MIND or ContentWise."
         )
+    _warn_of_unread(folder, paths)
     tables = {name: read_rows(path, renames(columns, name)) for name, path in paths.items()}
     check_mapping(columns, tables, schema.TABLES)
-    return build_graph(tables, nodes)
+    return relations_in(tables)
+
+
+def _warn_of_unread(folder: Path, found: dict[str, Path]) -> None:
+    """Any table may be missing, so nothing else would notice `User-Items.csv` or `user_item.xlsx`."""
+    for path in sorted(folder.iterdir()):
+        letters = re.sub("[^a-z]", "", path.name.lower())
+        for name in set(schema.TABLES).difference(found):
+            if name.replace("_", "").removesuffix("s") in letters and not path.name.startswith("."):
+                message = f"{path} is not read. If it is the {name} table, save it as {name}.csv or .parquet."
+                warnings.warn(message, DataWarning, stacklevel=4)
 
 
 def _read_pairs(path: Path, columns: Columns) -> pd.DataFrame:

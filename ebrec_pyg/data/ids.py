@@ -54,7 +54,7 @@ class IdMap:
 
     @cached_property
     def _spellings(self) -> pd.Index:
-        spellings = _spelled(self.ids)
+        spellings = self._index if are_text(self.ids) else _spelled(self.ids)
         spellings.get_indexer(spellings[:1])  # Builds the hash table before other threads can see it.
         return spellings
 
@@ -95,11 +95,11 @@ def as_ids(values: Iterable[Any], where: str) -> np.ndarray:
     )
 
 
-def are_text(ids: np.ndarray) -> bool:
+def are_text(ids: np.ndarray | pd.Index) -> bool:
     return len(ids) > 0 and isinstance(ids[0], str)
 
 
-def few(ids: np.ndarray) -> str:
+def few(ids: np.ndarray | pd.Index) -> str:
     """The first few ids, for a message."""
     distinct = pd.Index(pd.unique(ids)).infer_objects().tolist()
     shown = ", ".join(map(repr, distinct[:3]))
@@ -112,4 +112,5 @@ def _integers(array: np.ndarray) -> np.ndarray:
 
 
 def _spelled(ids: np.ndarray) -> pd.Index:
-    return pd.Index([str(value) for value in ids.tolist()], dtype=object)
+    is_text = infer_dtype(ids, skipna=False) == "string"
+    return pd.Index(ids if is_text else [str(value) for value in ids.tolist()], dtype=object)

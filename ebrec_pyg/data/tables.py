@@ -1,67 +1,102 @@
-"""Read and write one table file."""
+"""Read and write one table. Every reader and command goes through here."""
 
 import csv
 import gzip
 import io
+import warnings
 import zlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import TextIO, TypeAlias
+from urllib.parse import unquote
 
-import numpy as np
 import pandas as pd
 import pyarrow
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
-from pandas.api.types import is_float_dtype, is_list_like
+from pandas.api.types import is_list_like
 
-from ebrec_pyg.data.columns import STANDARD, Columns, folded, refuse_rows, renames, standard_names
-from ebrec_pyg.data.files import PathLike, atomic
-from ebrec_pyg.data.ids import as_ids
+from ebrec_pyg.data.columns import STANDARD, Columns, joined, refuse_rows, renames, standard_names
+from ebrec_pyg.data.delimited import FORMULA, read_text
+from ebrec_pyg.data.files import PathLike, atomic, existing
+from ebrec_pyg.data.parquet import read_parquet
 from ebrec_pyg.data.schema import NODE_TYPES
-from ebrec_pyg.errors import InputError
+from ebrec_pyg.errors import DataWarning, InputError
 
 Frames: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz", ".parquet")
 _WRITABLE = (".csv", ".csv.gz", ".parquet")
-_HEADER_WITHIN = 50
 _BLOCK = 1_000_000
-# What a spreadsheet would run as a formula. Quotes already in front count, so that escaping can be undone.
-_FORMULA = r"'*[=+\-@\t\r]"
+_NOT_UTF8 = "is not UTF-8 text: save the file as 'CSV UTF-8' or as Parquet"
 
 
 def read_table(path: PathLike, columns: Columns = None) -> pd.DataFrame:
-    """Read a CSV (comma, semicolon or tab; UTF-8; maybe gzipped) or Parquet file, with ids as text.
+    """Read a CSV (comma, semicolon, tab or `|`; maybe gzipped) or Parquet file, with ids as text.
 
     `007`, `1e5` and `NA` are ids; only an empty cell is missing. Blank lines, spaces around cells and a
-    title above the header are skipped. `columns` maps your column names, as in `from_frames`.
+    title above the header are skipped. A folder of part files is one table. `columns` maps your column
+    names, as in `from_frames`.
     """
-    return read_rows(Path(path), renames(columns)).reset_index(drop=True)
-
-
-def read_rows(path: Path, mapping: dict[str, str], *, in_parts: bool = False) -> pd.DataFrame:
-    """As `read_table`, but the frame knows its file and lines, for later messages.
-
-    With `in_parts`, the path may also be a folder of Parquet files that make one table.
-    """
-    if not (path.is_file() or (in_parts and path.is_dir())):
-        raise InputError(f"{path} is not a file." if path.exists() else f"{path} does not exist.")
-    try:
-        is_parquet = path.is_dir() or path.suffix.lower() == ".parquet"
-        frame = _read_parquet(path, mapping) if is_parquet else _read_text(path, mapping)
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text: save it as 'CSV UTF-8' or as Parquet.") from error
-    except (pd.errors.ParserError, pyarrow.ArrowException, csv.Error, zlib.error, OSError, EOFError) as error:
-        raise InputError(f"{path} cannot be read: {str(error).strip()}") from error
-    frame.attrs["file"] = str(path)
-    for column in set(NODE_TYPES).intersection(frame.columns[~frame.columns.duplicated(keep=False)]):
-        broken = frame[column].str.contains("\n", regex=False, na=False)
-        refuse_rows(frame, path.name, broken, f"the {column} id runs over several lines; check its quotes")
+    frame = read_rows(Path(path), renames(columns)).reset_index(drop=True)
+    for name, cells in frame.items():
+        if isinstance(cells.dtype, pd.StringDtype) and _has(cells, "\ufffd").any():
+            warnings.warn(f"{path}: some of column {name!r} {_NOT_UTF8}.", DataWarning, stacklevel=2)
     return frame
+
+
+def read_rows(path: Path, mapping: dict[str, str]) -> pd.DataFrame:
+    """As `read_table`, but the frame knows its file and lines, for later messages."""
+    frame = _read_parts(path, mapping) if existing(path).is_dir() else _read_file(path, mapping)
+    frame.attrs["file"] = str(path)
+    return frame
+
+
+def _read_file(path: Path, mapping: dict[str, str]) -> pd.DataFrame:
+    names = {name: name for name in STANDARD} | mapping
+    try:
+        if path.suffix.lower() == ".parquet":
+            id_names = {theirs for theirs, ours in names.items() if ours in NODE_TYPES}
+            return standard_names(read_parquet(path, id_names), mapping)
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            frame = standard_names(read_text(file, str(path), names), mapping)
+    except (pyarrow.ArrowException, zlib.error, OSError, EOFError) as error:
+        raise InputError(f"{path} cannot be read: {str(error).strip()}") from error
+    for name, cells in frame.items():
+        if name in STANDARD:
+            refuse_rows(frame, str(path), _has(cells, "\ufffd"), f"the {name} {_NOT_UTF8}")
+        if name in NODE_TYPES:
+            cause = f"the {name} id runs over several lines; check its quotes"
+            refuse_rows(frame, str(path), _has(cells, "\n"), cause)
+    return frame
+
+
+def _has(cells: pd.Series, text: str) -> pd.Series:
+    return cells.str.contains(text, regex=False, na=False)
+
+
+def _read_parts(folder: Path, mapping: dict[str, str]) -> pd.DataFrame:
+    """As Spark, Dask and BigQuery write a table. A folder named `column=value` holds the rows with that."""
+    if (folder / "_delta_log").exists():
+        raise InputError(f"{folder} is a Delta table, whose files also hold deleted rows. Export it first.")
+    frames = {}
+    for path in sorted(folder.rglob("*")):
+        steps = path.relative_to(folder).parts
+        if path.is_file() and path.stat().st_size and not any(step[0] in "._" for step in steps):
+            keys = [unquote(step).split("=", 1) for step in steps[:-1] if "=" in step]
+            values = {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in keys}
+            frame = _read_file(path, mapping)
+            frames[str(path)] = frame.assign(**standard_names(pd.DataFrame(values, frame.index), mapping))
+    if not frames:
+        raise InputError(f"{folder} is a folder with no table file in it.")
+    (first, one), *others = frames.items()
+    for name, other in others:
+        if set(one) != set(other):
+            raise InputError(f"{folder} is not one table: {first} has {list(one)}, and {name} {list(other)}.")
+    return joined(frames)
 
 
 def write_table(frames: Frames, path: PathLike, *, escape: bool = True) -> None:
@@ -135,110 +170,8 @@ def _is_text(kind: pyarrow.DataType) -> bool:
 
 
 def _escaped(cells: pyarrow.ChunkedArray) -> pyarrow.ChunkedArray:
-    is_formula = pc.match_substring_regex(cells, f"^{_FORMULA}")
+    is_formula = pc.match_substring_regex(cells, f"^{FORMULA}")
     if not pc.any(is_formula).as_py():
         return cells
     is_formula = pc.and_not(is_formula, pc.match_substring_regex(cells, r"^-\d+$"))
     return pc.if_else(is_formula, pc.replace_substring_regex(cells, "^(.)", r"'\1"), cells)
-
-
-def _cleaned(cells: pd.Series) -> pd.Series:
-    text = cells.str.strip()
-    escaped = text.str.match(f"'{_FORMULA}", na=False)
-    return (text.mask(escaped, text.str[1:]) if escaped.any() else text).mask(text == "")
-
-
-def _read_parquet(path: Path, mapping: dict[str, str]) -> pd.DataFrame:
-    # Nullable types keep an integer column with a gap from turning into floats.
-    frame = pd.read_parquet(path, dtype_backend="numpy_nullable")
-    frame = standard_names(frame.reset_index(drop=not any(frame.index.names)), mapping)
-    for place, name in enumerate(frame.columns):
-        if name in NODE_TYPES:
-            cells = frame.iloc[:, place].dropna()
-            if len(cells) and isinstance(cells.iloc[0], np.ndarray):
-                raise InputError(f"{path} has lists in its {name!r} column, which takes one id in each row.")
-            if is_float_dtype(cells):
-                cells = pd.Series(as_ids(cells, f"{path}, column {name!r}"), index=cells.index)
-            frame.isetitem(place, cells.astype(str).reindex(frame.index))
-    return frame
-
-
-def _open_text(path: Path) -> TextIO:
-    return (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig")
-
-
-def _read_text(path: Path, mapping: dict[str, str]) -> pd.DataFrame:
-    with _open_text(path) as file:
-        top = list(islice(file, _HEADER_WITHIN))
-    if not "".join(top).strip():
-        raise InputError(f"{path} is empty.")
-    above, delimiter = _find_header(top, {*STANDARD, *mapping})
-    # The header is read as a row: else pandas takes the first column of longer rows for an index.
-    rows = pd.read_csv(
-        path,
-        sep=delimiter,
-        skiprows=above,
-        header=None,
-        dtype=str,
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-    )
-    rows.index = pd.RangeIndex(above + 1, above + 1 + len(rows), name="line")
-    rows = rows.apply(_cleaned)
-    has_gap = (rows.iloc[:, -1].isna() & rows.notna().any(axis="columns")).any()
-    has_break = any(cells.str.contains("\n", regex=False, na=False).any() for _, cells in rows.items())
-    if has_break or (has_gap and not _is_rectangular(path, above, delimiter)):
-        rows.index = pd.Index(_checked_lines(path, above, delimiter), name="line")
-    header = rows.iloc[0].dropna()
-    is_header = (rows[header.index] == header).all(axis="columns")  # Joined exports repeat it.
-    body = rows[~is_header].dropna(how="all").set_axis(rows.iloc[0].fillna("").tolist(), axis="columns")
-    return standard_names(body, mapping)
-
-
-def _is_rectangular(path: Path, above: int, delimiter: str) -> bool:
-    """Whether every row has the header's number of cells. It spares a sound file `_checked_lines`."""
-    try:
-        pyarrow.csv.read_csv(
-            path,
-            pyarrow.csv.ReadOptions(skip_rows=above, autogenerate_column_names=True),
-            pyarrow.csv.ParseOptions(delimiter=delimiter),
-            pyarrow.csv.ConvertOptions(include_columns=["f0"], column_types={"f0": "binary"}),
-        )
-    except pyarrow.ArrowInvalid:
-        return False
-    return True
-
-
-def _checked_lines(path: Path, above: int, delimiter: str) -> list[int]:
-    """The line on which each row starts. pandas pads short rows and lets a stray quote swallow whole ones."""
-    starts, needed = [above + 1], None
-    with _open_text(path) as file:
-        reader = csv.reader(
-            islice(file, above, None), delimiter=delimiter, skipinitialspace=True, strict=True
-        )
-        try:
-            for row in reader:
-                filled = max((place for place, cell in enumerate(row, 1) if cell.strip()), default=0)
-                needed = needed or filled
-                if filled and len(row) < needed:
-                    raise csv.Error(f"{len(row)} cells where the header has {needed}")
-                starts.append(above + reader.line_num + 1)
-        except csv.Error as error:
-            raise InputError(
-                f"{path}, line {starts[-1]}: check the row's cells and quotes: {error}."
-            ) from None
-    return starts[:-1]
-
-
-def _find_header(lines: list[str], known: Collection[str]) -> tuple[int, str]:
-    """The lines above the header, and its delimiter: where known names are, else the first row of cells."""
-
-    def likeness(candidate: tuple[int, str]) -> tuple[int, int, int, int]:
-        number, delimiter = candidate
-        row = next(csv.reader([lines[number]], delimiter=delimiter, skipinitialspace=True))
-        cells = [folded(cell) for cell in row if cell.strip()]
-        names = len(set(cells).intersection(known))
-        return (names if names > 1 or names == len(cells) else 0), min(len(cells), 2), -number, len(cells)
-
-    return max(((number, delimiter) for number in range(len(lines)) for delimiter in ",;\t"), key=likeness)

@@ -7,15 +7,19 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 from pandas.tseries.api import guess_datetime_format
 
-from ebrec_pyg.data.columns import refuse_rows
-from ebrec_pyg.errors import InputError
+from ebrec_pyg.data.columns import refuse_rows, source
+from ebrec_pyg.errors import DataWarning, InputError
 
 Moment: TypeAlias = float | str | date | np.datetime64
 
-_NO_TIME = ["", "NULL", "null", "\\N", "NA", "N/A", "NaT", "NaN", "nan"]
+_NO_TIME = ["", "NULL", "null", "\\N", "NA", "N/A", "NaT", "NaN", "nan", "0000-00-00", "0000-00-00 00:00:00"]
+# The years 2000 to 2050, as a spreadsheet counts days.
+_SERIALS = (36526, 55153)
+_SERIAL_ADVICE = "look like a spreadsheet's day numbers; if they are, format the column as dates"
 # Spreadsheets' two-digit years, which pandas does not recognise by itself.
 _SHORT_YEARS = [
     day + clock
@@ -34,21 +38,23 @@ def read_times(frame: pd.DataFrame, table: str) -> np.ndarray:
     if times.dtype == np.float64:
         return np.fmax(times.to_numpy(), -np.inf)  # One copy, where the nullable types below make several.
     if not (is_numeric_dtype(times) or is_datetime64_any_dtype(times)):
-        text = times.astype("string").str.removesuffix(" UTC")
-        text = text.mask(text.isin(_NO_TIME))
-        try:
-            times = text.astype("Float64")
-        except ValueError:
-            times = _dates(frame, table, text)
+        times = _from_text(frame, table)
     if is_datetime64_any_dtype(times):
-        times = (pd.to_datetime(times, utc=True) - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+        times = (
+            pd.to_datetime(times, utc=True).dt.tz_localize(None) - np.datetime64(0, "s")
+        ).dt.total_seconds()
     return times.astype("Float64").to_numpy(dtype=float, na_value=-np.inf, copy=True)
 
 
 def read_milliseconds(frame: pd.DataFrame, table: str) -> np.ndarray:
     """Seconds since 1970, from a format that gives every row its milliseconds."""
-    times = pd.to_numeric(frame["time"], errors="coerce").astype(float)
+    _refuse_rounded(frame, table, text := frame["time"].astype("string"))
+    times = pd.to_numeric(text, errors="coerce").astype(float)
     refuse_rows(frame, table, ~np.isfinite(times), "is not a number of milliseconds", "time")
+    if _are_serials(times):
+        raise InputError(
+            f"{source(frame, table)}: the times are days, as a spreadsheet counts them, not milliseconds."
+        )
     return times.to_numpy() / 1000
 
 
@@ -61,6 +67,39 @@ def read_moment(moment: Moment, name: str) -> float:
     if not np.isfinite(seconds):
         raise InputError(f"{name} must be a number, or a date such as 2024-02-01 13:00:00; got {moment!r}.")
     return seconds
+
+
+def _from_text(frame: pd.DataFrame, table: str) -> pd.Series:
+    text = frame["time"].astype("string[pyarrow]").str.removesuffix(" UTC")
+    text = text.mask(text.isin(_NO_TIME))
+    _refuse_rounded(frame, table, text)
+    try:
+        numbers = pa.array(_with_decimal_points(frame, table, text)).cast(pa.float64())
+    except pa.ArrowInvalid:
+        return _dates(frame, table, text)
+    times = pd.Series(numbers.to_numpy(zero_copy_only=False))
+    if "file" in frame.attrs and _are_serials(times):
+        message = f"{source(frame, table)}: the times are taken as numbers, but {_SERIAL_ADVICE}."
+        warnings.warn(message, DataWarning, stacklevel=2)
+    return times
+
+
+def _with_decimal_points(frame: pd.DataFrame, table: str, text: pd.Series) -> pd.Series:
+    if not text.str.contains(",", regex=False).any() or not text.str.fullmatch(r"-?\d+(,\d+)?").all():
+        return text.str.strip()
+    has_comma = text.str.contains(",", regex=False, na=False)
+    if text[has_comma].str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all():
+        refuse_rows(frame, table, has_comma, f"could have a decimal or a thousands comma; {_ADVICE}", "time")
+    return text.str.replace(",", ".")
+
+
+def _refuse_rounded(frame: pd.DataFrame, table: str, text: pd.Series) -> None:
+    rounded = text.str.fullmatch(r"\d([.,]\d{1,5})?E\+\d\d", na=False)
+    refuse_rows(frame, table, rounded, "was rounded by a spreadsheet; export the table again", "time")
+
+
+def _are_serials(times: pd.Series) -> bool:
+    return bool(_SERIALS[0] <= times.min() and times.max() <= _SERIALS[1])
 
 
 def _dates(frame: pd.DataFrame, table: str, text: pd.Series) -> pd.Series:

@@ -68,6 +68,8 @@ def fetch(name: str, root: PathLike | None = None) -> Path:
             for file, blob_id in files.items():
                 (draft / file).write_bytes(_download(f"{URL}/{known}/{file}", blob_id))
     except (OSError, HTTPException) as error:
+        if not is_vacant(folder):  # Another process was quicker.
+            return folder
         raise DownloadError(
             f"Could not download {known} from {URL}/{known}: {error}. "
             f"Try again, or put {', '.join(files)} in {folder} by hand."

@@ -11,6 +11,7 @@ import torch
 from ebrec_pyg.data import IdMap, from_frames, schema
 from ebrec_pyg.data.columns import Columns
 from ebrec_pyg.data.ids import are_text, few
+from ebrec_pyg.data.nodes import check_spellings
 from ebrec_pyg.errors import DataWarning, InputError
 from ebrec_pyg.models.fitted import Fitted
 from ebrec_pyg.nn import Adjacency
@@ -30,6 +31,11 @@ def with_bundles(fitted: Fitted, bundle_item: pd.DataFrame, columns: Columns) ->
             f"The model already has the bundles {few(given['bundle'][is_known])}. "
             "Leave them out, or fit again to change their contents."
         )
+    places = fitted.ids["item"].positions(given["item"])
+    others = np.delete(fitted.ids["item"].ids, places[places >= 0])
+    check_spellings(
+        "item", {"bundle_item": given["item"][places < 0], "the model": others}, (places >= 0).sum()
+    )
     ids = fitted.ids | {kind: _joined(fitted.ids[kind], new, kind) for kind, new in given.items()}
     ends = zip(given, schema.edges(graph, schema.BUNDLE_ITEM).numpy(), strict=True)
     added = torch.from_numpy(np.stack([ids[kind].positions(given[kind])[end] for kind, end in ends]))

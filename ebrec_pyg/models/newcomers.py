@@ -1,6 +1,7 @@
 """From tables about users whom `fit` never saw to the matrices that a scorer reads."""
 
 import warnings
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from ebrec_pyg.data import IdMap, schema
 from ebrec_pyg.data.columns import Columns, check_mapping, renames, standard_names
 from ebrec_pyg.data.frames import build_graph
 from ebrec_pyg.data.ids import are_text, as_array, few
+from ebrec_pyg.data.nodes import check_spellings
 from ebrec_pyg.errors import DataWarning, InputError
 from ebrec_pyg.models.fitted import Fitted, Profiles
 from ebrec_pyg.nn import Adjacency
@@ -32,17 +34,20 @@ def read_profiles(
     )
     # Some newcomers have only bundles and others only items, so the tables need have no user in common.
     graphs = {name: build_graph({name: _untimed(frame)}) for name, frame in tables.items()}
-    ids = _users([IdMap.of(graph, "user") for graph in graphs.values()], users)
+    found = {name: IdMap.of(graph, "user") for name, graph in graphs.items()}
+    for (one, ours), (other, theirs) in combinations(found.items(), 2):
+        shared, too = theirs.positions(ours.ids) >= 0, ours.positions(theirs.ids) >= 0
+        check_spellings("user", {one: ours.ids[~shared], other: theirs.ids[~too]}, shared.sum())
+    ids = _users(list(found.values()), users)
 
     wanted = [edge_type for edge_type in fitted.relations if edge_type[0] == "user"]
     pairs = {edge_type: np.empty((2, 0), dtype=np.int64) for edge_type in wanted}
-    for graph in reversed(
-        graphs.values()
-    ):  # Clicked impressions count only where there is no table of those.
+    # Clicked impressions count only where there is no table of those.
+    for name, graph in reversed(graphs.items()):
         for edge_type in set(graph.edge_types).intersection(wanted):
             rows, nodes = schema.edges(graph, edge_type).numpy()
             positions = _positions(fitted, edge_type[2], IdMap.of(graph, edge_type[2]).ids)
-            both = np.stack([ids.positions(IdMap.of(graph, "user").ids)[rows], positions[nodes]])
+            both = np.stack([ids.positions(found[name].ids)[rows], positions[nodes]])
             pairs[edge_type] = both[:, (both >= 0).all(0)]
     if unread := [name for name, graph in graphs.items() if set(graph.edge_types).isdisjoint(wanted)]:
         reads = " and ".join(f"user_{edge_type[2]}" for edge_type in wanted if edge_type[1] == "interacts")

@@ -1,8 +1,10 @@
+import pandas as pd
 import pytest
 
 import ebrec_pyg as eb
 from ebrec_pyg.data import read_all, to_frames, write_split
 from ebrec_pyg.data.schema import USER_BUNDLE
+from ebrec_pyg.errors import DataWarning
 
 
 def as_lists(graph):
@@ -93,3 +95,67 @@ def test_without_tables_for_a_refit_the_validation_pairs_join_the_training_table
     (folder / "valid.csv").write_text("user,bundle\ned,ska\n")
     split = eb.read_split(folder)
     assert (split.train[USER_BUNDLE].num_edges, split.train_valid[USER_BUNDLE].num_edges) == (7, 8)
+
+
+@pytest.mark.parametrize("name", ["user_bundle", "user_bundle.csv"])
+def test_a_folder_of_parts_is_one_table(folder, tables, name):
+    (folder / "user_bundle.csv").unlink()
+    (parts := folder / name).mkdir()
+    for number, rows in enumerate([slice(0, 3), slice(0, 0), slice(3, None)]):
+        tables["user_bundle"][rows].to_csv(parts / f"part-{number}.csv", index=False)
+    for other, text in {"_SUCCESS": "", ".part-0.csv.crc": "\0", "part-3.csv": ""}.items():
+        (parts / other).write_text(text)
+    assert as_lists(eb.read_graph(folder)) == as_lists(eb.from_frames(**tables))
+    (parts / "part-3.csv").write_text("user,bundle\nann,\\N\n")
+    with pytest.raises(eb.InputError, match=r"part-3.csv, line 2: the bundle id is missing"):
+        eb.read_graph(folder)
+    (parts / "part-3.csv").write_text("ann,bop\n")
+    with pytest.raises(eb.InputError, match="not one table"):
+        eb.read_graph(folder)
+    (parts / "_delta_log").mkdir()
+    with pytest.raises(eb.InputError, match="Delta table"):
+        eb.read_graph(folder)
+
+
+def test_a_partition_keeps_its_id_as_text(tmp_path):
+    frame = pd.DataFrame({"User": ["007", "7", "a/b"], "bundle": [1, 2, 3]})
+    frame.to_parquet(tmp_path / "user_bundle", partition_cols=["User"])
+    assert as_lists(eb.read_graph(tmp_path)) == {
+        "user_bundle": {"user": ["007", "7", "a/b"], "bundle": ["1", "2", "3"]}
+    }
+
+
+@pytest.mark.parametrize("name", ["User-Items.csv", "user_item.xlsx", "public_user_item_202402.csv"])
+def test_a_table_under_almost_its_name_is_not_passed_over_silently(folder, name):
+    (folder / "user_item.csv").rename(folder / name)
+    with pytest.warns(DataWarning, match=f"{name} is not read"):
+        eb.read_graph(folder)
+
+
+def test_what_an_export_did_to_ids_and_times_is_named(tmp_path):
+    def read(rows):
+        (tmp_path / "user_bundle.csv").write_text(f"user;bundle;time\n{rows}\n")
+        return eb.read_graph(tmp_path)
+
+    with pytest.raises(eb.InputError, match=r"line 3: user '1,23E\+11' is a rounded number"):
+        read("1e5;a;1\n1,23E+11;a;1")
+    with pytest.warns(DataWarning, match="'NULL' counts as one user"):
+        read("NULL;a;1")
+    with pytest.warns(DataWarning, match="spreadsheet's day numbers"):
+        assert read("ann;a;45323,5")[USER_BUNDLE].time.tolist() == [45323.5]
+
+
+def test_held_out_ids_must_be_spelled_as_in_training(tmp_path):
+    (tmp_path / "user_bundle.csv").write_text("user,bundle\n007,a\n008,b\n")
+    for part in ("valid", "test"):
+        (tmp_path / f"{part}.csv").write_text("user,bundle\n7,b\n")
+    with pytest.raises(eb.InputError, match=r"valid.csv has '7', and the training data has '007'"):
+        eb.read_split(tmp_path)
+
+
+def test_a_split_is_not_written_with_ids_that_would_change(tmp_path):
+    split = eb.random_split(eb.from_frames(pd.DataFrame({"user": "ann", "bundle": ["a", "a ", "b"]})))
+    with pytest.raises(eb.InputError, match="would change the bundle ids 'a '"):
+        write_split(split, tmp_path)
+    write_split(split, tmp_path, ".parquet")
+    assert eb.read_split(tmp_path).train["bundle"].ids.tolist() == ["a", "a ", "b"]

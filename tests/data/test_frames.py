@@ -75,6 +75,7 @@ def test_whole_floats_and_categories_meet_integers():
         (pairs([1, 2], [1, 2], time=["2024-01-01", "soon"]), "row 1: time 'soon' is not a date"),
         (pairs([1], [1], time=["01/02/2024"]), "day or the month first"),
         (pairs([1, 2], [1, 2], time=["1700000000", "x"]), "row 1: time 'x'"),
+        (pairs([1], [1], time=["1,234"]), "a decimal or a thousands comma"),
         (pairs([1], [[1, 2]]), "explode"),
         ([(1, 2)], "must be a pandas DataFrame"),
         (None, "No table"),
@@ -125,6 +126,8 @@ def test_warns_of_tables_with_nothing_in_common():
         ["13.02.2024", "01.02.2024"],
         ["13 Feb 2024", "1 Feb 2024"],
         ["1707782400", "1706745600"],
+        ["1707782400,0", "1706745600"],
+        ["2024-02-13 01:00:00+01", "2024-02-01 00:00:00+00"],
         pd.to_datetime(["2024-02-13", "2024-02-01"]),
     ],
 )
@@ -145,6 +148,12 @@ def test_only_clicked_impressions_are_interactions():
     )
     assert torch.equal(graph[USER_ITEM].edge_index, torch.tensor([[0], [1]]))
     assert graph[saw("item")].num_edges == 3
+
+
+@pytest.mark.parametrize("flags", [["FALSCH", "WAHR"], ["0,00", "1,00"], ["0E-9", "1.000000000"], [0.0, 1.0]])
+def test_reads_flags(flags):
+    graph = eb.from_frames(impressions=pd.DataFrame({"user": "u", "item": ["a", "b"], "clicked": flags}))
+    assert graph[USER_ITEM].edge_index.tolist() == [[0], [1]]
 
 
 def test_id_map_matches_by_spelling_and_marks_strangers():

@@ -3,8 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
 
 import ebrec_pyg as eb
+from ebrec_pyg.data import leak
+from ebrec_pyg.data.holdout import hold_out
+from ebrec_pyg.data.schema import USER_BUNDLE, USER_ITEM
 
 
 @pytest.fixture(scope="module")
@@ -60,3 +65,33 @@ def test_skipping_counts_where_nothing_is_shown_twice():
     rows = [(user, *row) for user in range(300) for row in enumerate(random.choice(100, 60, replace=False))]
     log = pd.DataFrame(rows, columns=["user", "time", "bundle"]).assign(clicked=random.random(18000) < 0.2)
     assert recall(eb.leave_last_out(eb.from_frames(impressions=log))) > 0.07  # By chance .055.
+
+
+def test_the_overlap_that_a_small_catalogue_has_by_chance_is_no_leak():
+    random = np.random.default_rng(0)
+
+    def table(row, rows, column, columns, each):
+        chosen = [random.choice(columns, each, replace=False) for _ in range(rows)]
+        return pd.DataFrame({row: np.arange(rows).repeat(each), column: np.concatenate(chosen)})
+
+    taken, contents = table("user", 200, "bundle", 5, 3), table("bundle", 5, "item", 30, 19)
+    graph = eb.from_frames(taken, table("user", 200, "item", 30, 18), contents)
+    assert eb.random_split(graph).train[USER_ITEM].edge_index.size(1) == 200 * 18
+    assert eb.random_split(graph, target="item").train[USER_BUNDLE].edge_index.size(1) == 200 * 3
+
+
+@given(*[st.sets(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=2)] * 2, st.integers(1, 9))
+def test_bundles_that_logged_all_their_items_take_those_that_no_other_explains(taken, contents, block):
+    taken, contents = (
+        pd.DataFrame(taken, columns=["user", "bundle"]),
+        pd.DataFrame(contents, columns=["bundle", "item"]),
+    )
+    taken = taken[taken["bundle"].isin(contents["bundle"])]
+    assume(len(taken) > 1)
+    graph = eb.from_frames(taken, taken.merge(contents)[["user", "item"]], contents)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(leak, "_BLOCK", block)
+        train = hold_out(graph, "bundle", graph[USER_BUNDLE].edge_index[:, 1::2])
+    left = eb.data.to_frames(train)
+    explained = left["user_bundle"].merge(contents)[["user", "item"]]
+    assert set(left["user_item"].itertuples(index=False)) == set(explained.itertuples(index=False))

@@ -1,12 +1,20 @@
+import csv
 import gzip
+import io
+from decimal import Decimal
+from uuid import UUID
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import ebrec_pyg as eb
-from ebrec_pyg.data import write_table
+from ebrec_pyg.data import delimited, write_table
+from ebrec_pyg.data.tables import read_rows
+from ebrec_pyg.errors import DataWarning
 
 CLEAN = "user,bundle\n007,NA\n1e5,é\n"
 EXPECTED = {"user": ["007", "1e5"], "bundle": ["NA", "é"]}
@@ -26,6 +34,15 @@ EXPECTED = {"user": ["007", "1e5"], "bundle": ["NA", "é"]}
         "\n\nOrders, by customer, 2024\n\n" + CLEAN + ",\n",
         'USER,Bundle,note\n"007",NA,"a;b\nc"\n1e5,é,\n',
         CLEAN + "user,bundle\n",
+        CLEAN + '\ufeff"user",bundle\n',
+        CLEAN.replace(",", "|"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "\r\r\n"),
+        CLEAN.replace("\n", ",,\n"),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "user,bundle\n007,NA,\n1e5,é,\n",
+        "user,bundle,,\n007,NA\n  \n1e5,é,,,\n,,,\n",
+        'user, bundle, note\n"007", "NA", "a, b"\n1e5\xa0, "é", c\n',
         ",user,bundle\n0,007,NA\n1,1e5,é\n",
     ],
 )
@@ -34,6 +51,96 @@ def test_reads_a_file_as_people_save_it(tmp_path, text):
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress(text.encode()))
     for name in ("t.csv", "t.csv.gz"):
         assert eb.read_table(tmp_path / name)[["user", "bundle"]].to_dict("list") == EXPECTED
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
+def test_reads_the_unicode_text_of_excel(tmp_path, encoding):
+    text = "\ufeff" + CLEAN.replace(",", "\t").replace("\n", "\r\n")
+    (tmp_path / "t.txt").write_bytes(text.encode(encoding))
+    assert eb.read_table(tmp_path / "t.txt").to_dict("list") == EXPECTED
+
+
+def test_a_windows_code_page_matters_only_where_it_is_read(tmp_path):
+    (tmp_path / "user_bundle.csv").write_bytes("user;bundle;name\r\n1;2;José\r\n".encode("cp1252"))
+    assert eb.read_graph(tmp_path)["user"].ids.tolist() == ["1"]
+    with pytest.warns(DataWarning, match="'name' is not UTF-8"):
+        eb.read_table(tmp_path / "user_bundle.csv")
+
+
+@given(
+    st.lists(st.tuples(st.text('a,"', min_size=1), st.text('a,"\n'), st.integers(0, 2), st.booleans())),
+    st.sampled_from([40, 1000]),
+)
+def test_rows_keep_their_order_and_their_lines(tmp_path_factory, rows, chunk):
+    text, lines = io.StringIO(), []
+    text.write("Orders\nuser,bundle,note\n")
+    for user, note, trailing, blank_above in rows:
+        text.write("\n" * blank_above)
+        lines.append(text.getvalue().count("\n") + 1)
+        csv.writer(text, lineterminator="\n").writerow([user[:5], "b", note[:5], *[""] * trailing])
+    (path := tmp_path_factory.mktemp("table") / "t.csv").write_text(text.getvalue())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(delimited, "_CHUNK", chunk)
+        assert list(read_rows(path, {})["user"].items()) == list(
+            zip(lines, [row[0][:5] for row in rows], strict=True)
+        )
+
+
+KEY = UUID("12345678-9abc-4ef0-8234-56789abcdef0")
+
+
+@pytest.mark.parametrize(
+    ("cells", "text"),
+    [
+        (pa.array(["007", None]).dictionary_encode(), "007"),
+        (pa.array([2**64 - 1, None], pa.uint64()), str(2**64 - 1)),
+        (pa.array([Decimal(10**25), None], pa.decimal128(38, 9)), str(10**25)),
+        (pa.array([7.0, float("nan")]), "7"),
+        (pa.array(["é".encode(), None]), "é"),
+        (pa.array([b"\x00\xff", None]), "00ff"),
+        (pa.array([KEY.bytes, None], pa.binary(16)), str(KEY)),
+        *([(pa.array([KEY.bytes, None], pa.uuid()), str(KEY))] if hasattr(pa, "uuid") else []),
+    ],
+)
+def test_parquet_ids_are_spelled_as_a_database_prints_them(tmp_path, cells, text):
+    pyarrow.parquet.write_table(pa.table({"USER_ID": cells}), tmp_path / "t.parquet")
+    assert eb.read_table(tmp_path / "t.parquet", {"user_id": "user"})["user"].fillna("").tolist() == [
+        text,
+        "",
+    ]
+
+
+@pytest.mark.parametrize(
+    "indexed",
+    [
+        lambda frame: frame.set_axis([9, 4, 5]),
+        lambda frame: frame.set_index("user", drop=False),
+        lambda frame: frame.set_index(["user", "bundle"]),
+        lambda frame: frame[["bundle"]].set_axis(pd.RangeIndex(1, 4, name="user")),
+    ],
+)
+def test_an_index_of_pandas_is_a_column_if_it_has_a_name(tmp_path, indexed):
+    indexed(pd.DataFrame({"user": [1, 2, 3], "bundle": list("abc")})).to_parquet(tmp_path / "t.parquet")
+    assert eb.read_table(tmp_path / "t.parquet").to_dict("list") == {
+        "user": list("123"),
+        "bundle": list("abc"),
+    }
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        pa.array([86400], pa.timestamp("s", "Asia/Tokyo")),
+        pa.array([86400 * 10**9], pa.timestamp("ns")),
+        pa.array([1], pa.date32()),
+        pa.array([Decimal("86400.0")]),
+    ],
+)
+def test_parquet_times_are_seconds_in_utc(tmp_path, time):
+    pyarrow.parquet.write_table(
+        pa.table({"user": [1], "item": [1], "time": time}), tmp_path / "user_item.parquet"
+    )
+    assert eb.read_graph(tmp_path)["user", "item"].time.tolist() == [86400]
 
 
 def test_parquet_ids_are_text_too(tmp_path):
@@ -48,11 +155,13 @@ def test_parquet_ids_are_text_too(tmp_path):
     [
         ("t.csv", b"", "is empty"),
         ("t.csv", b'user,bundle,title\na,1,"Heroes\nb,2,ok\nc,3,12" mix\n', "line 2: check the row"),
-        ("t.csv", b'user,name,bundle,qty\na,"x\ny",k1,1\nb,k2,3\n', "line 4.*3 cells where the header has 4"),
+        ("t.csv", b'user,name,bundle,qty\na,"x\ny",k1,1\nb,k2,3\n', "line 4.*3 cells where the table has 4"),
         ("t.csv", b"user,bundle\na,b\na,b,c\n", "line 3"),
-        ("t.csv", b'user,bundle\na,"b\nc,d\n', "cannot be read"),
+        ("t.csv", b'user,bundle\na,"b\nc,d\n', "line 2: check the row's quotes"),
+        ("t.csv", b"user,bundle\n1,a,b\n2,a,c\n", "line 2: more cells than the header's 2"),
+        ("t.xlsx", b"PK\x03\x04\x14\x00\x06\x00", "not a text file"),
         ("t.csv", b'user,bundle\na,"b\nc,d"\n', "line 2: the bundle id runs over several lines"),
-        ("t.csv", CLEAN.encode("utf-16"), "not UTF-8"),
+        ("t.csv", CLEAN.encode("cp1252"), "line 3: the bundle is not UTF-8"),
         ("t.csv.gz", gzip.compress(CLEAN.encode())[:-9], "cannot be read"),
         ("t.parquet", CLEAN.encode(), "cannot be read"),
     ],
@@ -76,17 +185,6 @@ def test_ids_survive_writing_and_reading(tmp_path_factory, ids, suffix):
     path = tmp_path_factory.mktemp("table") / f"t{suffix}"
     write_table(pd.DataFrame({"user": ids, "item": ids}), path)
     assert eb.read_table(path).to_dict("list") == {"user": ids, "item": ids}
-
-
-def test_a_failed_write_leaves_the_old_file(tmp_path):
-    class Unprintable:
-        def __str__(self):
-            raise OSError("disk full")
-
-    (tmp_path / "t.csv").write_text(CLEAN)
-    with pytest.raises(OSError, match="disk full"):
-        write_table(pd.DataFrame({"user": ["a", Unprintable()]}), tmp_path / "t.csv", escape=False)
-    assert [path.read_text() for path in tmp_path.iterdir()] == [CLEAN]
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".csv.gz", ".parquet"])

@@ -21,8 +21,8 @@ def read_kuairand(path: PathLike) -> HeteroData:
     files = [path] if path.is_file() else _standard_logs(path)
     if not files:
         raise InputError(f"{path} holds no KuaiRand log: their names are like log_standard_*.csv.")
-    frames = [read_columns(file, _COLUMNS) for file in files]
-    rows = joined([frame.assign(time=read_milliseconds(frame, "KuaiRand")) for frame in frames])
+    frames = {str(file): read_columns(file, _COLUMNS) for file in files}
+    rows = joined({name: frame.assign(time=read_milliseconds(frame, name)) for name, frame in frames.items()})
     return build_graph({"impressions": rows})
 
 

@@ -8,12 +8,11 @@ from typing import IO
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
 from pandas.api.types import union_categoricals
 from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data.columns import checked_table, joined, refuse_rows
+from ebrec_pyg.data.delimited import as_utf8, read_cells
 from ebrec_pyg.data.files import PathLike, existing
 from ebrec_pyg.data.frames import graph_of
 from ebrec_pyg.data.impressions import Relations, events_of, outdated, pairs_of, relations_of
@@ -47,7 +46,7 @@ def _is_zip(path: Path) -> bool:
 
 
 def _read_relations(paths: list[Path]) -> Relations:
-    rows = joined([frame for path in paths for frame in _read_files(path)])
+    rows = joined({name: frame for path in paths for name, frame in _read_files(path).items()})
     events = events_of(rows, _times(rows))
     history = _history(rows, events)
     shown, clicked = _lists(rows)
@@ -62,7 +61,7 @@ def _read_relations(paths: list[Path]) -> Relations:
 
 def _times(rows: pd.DataFrame) -> np.ndarray:
     codes, distinct = pd.factorize(rows["time"])
-    dates = pd.to_datetime(distinct.str.strip(), format=_TIME, errors="coerce")
+    dates = pd.to_datetime(distinct, format=_TIME, errors="coerce")
     refuse_rows(rows, _NAME, dates.isna()[codes], "is not written like 11/9/2019 9:05:58 AM", "time")
     return read_times(pd.DataFrame({"time": dates}), _NAME)[codes]
 
@@ -98,10 +97,10 @@ def _parts(entries: Entries) -> pd.DataFrame:
     return pd.Series(entries.ids.categories, dtype="string").str.extract(_ENTRY)
 
 
-def _read_files(path: Path) -> list[pd.DataFrame]:
+def _read_files(path: Path) -> dict[str, pd.DataFrame]:
     try:
-        frames = [_read_file(file, name) for file, name in _opened(path)]
-    except (pa.ArrowException, zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError) as error:
+        frames = {name: _read_file(file, name) for file, name in _opened(path)}
+    except (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError) as error:
         raise InputError(f"{path} cannot be read: {str(error).strip()}") from error
     if not frames:
         raise InputError(f"{path} has no {_FILE}, at its top or one folder down.")
@@ -111,10 +110,10 @@ def _read_files(path: Path) -> list[pd.DataFrame]:
 def _opened(path: Path) -> Iterator[tuple[IO[bytes], str]]:
     if _is_zip(path):
         with zipfile.ZipFile(path) as archive:
-            for member in sorted(map(PurePosixPath, archive.namelist())):
-                if member.name == _FILE and len(member.parts) <= 2:
-                    with archive.open(str(member)) as file:
-                        yield file, str(path / member)
+            for member in sorted(archive.namelist()):
+                if PurePosixPath(member).name == _FILE and len(PurePosixPath(member).parts) <= 2:
+                    with archive.open(member) as file:
+                        yield file, f"{path}/{member}"
     else:
         for found in [path] if path.is_file() else find(path, _FILE):
             with found.open("rb") as file:
@@ -122,35 +121,5 @@ def _opened(path: Path) -> Iterator[tuple[IO[bytes], str]]:
 
 
 def _read_file(file: IO[bytes], name: str) -> pd.DataFrame:
-    spaces: list[pyarrow.csv.InvalidRow] = []
-    misshapen: list[pyarrow.csv.InvalidRow] = []
-
-    def note(row: pyarrow.csv.InvalidRow) -> str:
-        (spaces if row.text.isspace() else misshapen).append(row)
-        return "error" if misshapen else "skip"
-
-    try:
-        table = pyarrow.csv.read_csv(
-            file,
-            # Only a single thread knows the line of a bad row.
-            pyarrow.csv.ReadOptions(
-                column_names=_COLUMNS, use_threads=False, block_size=2**24, encoding="utf-8-sig"
-            ),
-            pyarrow.csv.ParseOptions(delimiter="\t", ignore_empty_lines=False, invalid_row_handler=note),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(_COLUMNS, pa.large_string())),
-        )
-    except UnicodeDecodeError as error:
-        raise InputError(f"{name} is not UTF-8 text.") from error
-    except pa.ArrowInvalid as error:
-        if not misshapen:
-            raise InputError(f"{name} cannot be read: {error}") from error
-        raise InputError(
-            f"{name}, line {misshapen[0].number}: {misshapen[0].actual_columns} tab-separated columns where "
-            f"MIND has {len(_COLUMNS)}: {', '.join(_COLUMNS)}."
-        ) from None
-    rows = table.to_pandas(types_mapper={pa.large_string(): pd.StringDtype("pyarrow")}.get)
-    lines = pd.RangeIndex(1, len(rows) + len(spaces) + 1, name="line").drop([row.number for row in spaces])
-    rows.index, rows.attrs["file"] = lines, name
-    rows["user"] = rows["user"].str.strip()
-    blank = (rows == "").all(axis="columns")
-    return checked_table(rows[~blank] if blank.any() else rows, name, ("user",))
+    rows = read_cells(as_utf8(file, name), name, "\t", len(_COLUMNS), len(_COLUMNS))
+    return checked_table(rows.set_axis(_COLUMNS, axis="columns").fillna(""), name, ("user",))

@@ -12,12 +12,12 @@ from ebrec_pyg.errors import InputError
 
 def find(folder: Path, pattern: str) -> list[Path]:
     """What matches in the folder, or else one folder down, where unpacking an archive often leaves it."""
-    return sorted(folder.glob(pattern)) or sorted(folder.glob(f"*/{pattern}"))
+    return sorted(folder.glob(pattern)) or sorted(folder.glob(f"[!._]*/{pattern}"))
 
 
 def read_columns(path: Path, mapping: dict[str, str]) -> pd.DataFrame:
     """Just the mapped columns of a table, all of which it must have."""
-    frame = read_rows(path, mapping, in_parts=True)
+    frame = read_rows(path, mapping)
     for theirs, ours in mapping.items():
         if list(map(folded, frame.columns)).count(ours) != 1:
             raise InputError(f"{path} needs one {theirs!r} column; it has {list(frame.columns)}.")

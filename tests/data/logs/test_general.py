@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ebrec_pyg as eb
-from ebrec_pyg.data import has_split, lists, read_all, read_log, tables, to_frames
+from ebrec_pyg.data import has_split, lists, read_all, read_log, to_frames
 from ebrec_pyg.data.schema import USER_ITEM
 from tests.data.logs.pairs import pairs
 
@@ -106,7 +106,7 @@ def test_a_list_goes_when_all_its_clicks_are_repeated_later(events):
         (LISTS + "di,4,2 NA,new\n", "line 5: 'new' in clicked is not in the row's list"),
         (LISTS + "di,4,2 ... NA,\n", "line 5: '...' in items shows that the list was saved shortened"),
         (LISTS + "di,soon,2,2\n", "line 5: time 'soon'"),
-        (LISTS + "di,4,2\n", "line 5.*3 cells where the header has 4"),
+        (LISTS + "di,4,2\n", "line 5.*3 cells where the table has 4"),
         ("user,items,clicked\na,,\n", "is empty"),
     ],
 )
@@ -127,11 +127,6 @@ def test_refuses_lists_that_parquet_holds_wrongly(tmp_path, cells, message):
     pd.DataFrame({"user": "a", "clicked": None, **cells}).to_parquet(tmp_path / "log.parquet")
     with pytest.raises(eb.InputError, match=f"log.parquet.*{message}"):
         read_log(tmp_path / "log.parquet")
-
-
-def test_lists_without_clicks_need_no_check_row_by_row(read, monkeypatch):
-    monkeypatch.delattr(tables, "_checked_lines")
-    assert pairs(read("Title\n\n" + LISTS), "user_item") == CLICKED
 
 
 def test_a_log_is_read_alone_or_among_the_tables(tmp_path):

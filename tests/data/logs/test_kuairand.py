@@ -33,6 +33,8 @@ def test_joins_the_standard_logs_of_a_folder_or_reads_one_file(release, read):
     [
         (HEADER + "1,5,0,1,1,0\n1,5,0,1,7,0\n", "line 3: clicked '7'"),
         (HEADER + "1,5,0,,1,0\n", "line 2: time '' is not a number of milliseconds"),
+        (HEADER + "1,5,0,1.64938E+12,1,0\n", "line 2: time '1.64938E.12' was rounded"),
+        (HEADER + "1,5,0,44659.5,1,0\n", "the times are days"),
         (HEADER + "1,,0,1,1,0\n", "line 2: the item id is missing"),
         ("user_id,video_id,is_click\n1,5,1\n", "needs one 'time_ms' column"),
     ],

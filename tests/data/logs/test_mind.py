@@ -34,6 +34,7 @@ def hours(graph, table):
     [
         TRAIN,
         TRAIN.rstrip(),
+        TRAIN.replace("\n", "\t\t\n"),
         TRAIN.replace("N9 N8 N9 N1", '"N9 N8 N9 N1"'),
         "\ufeff" + TRAIN.replace("\n", "\r\n\r\n"),
     ],
@@ -85,8 +86,8 @@ def test_the_test_file_has_impressions_and_nothing_to_evaluate(write):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ("U1\t11/9/2019 1:00:00 PM\tN1\tN2-1", "4 tab-separated columns where MIND has 5"),
-        ("4\tU1\t11/9/2019 1:00:00 PM\tN1\tN2-1\tx", "6 tab-separated columns"),
+        ("U1\t11/9/2019 1:00:00 PM\tN1\tN2-1", "4 cells where the table has 5 columns"),
+        ("4\tU1\t11/9/2019 1:00:00 PM\tN1\tN2-1\tx", "6 cells"),
         ("4\t\t11/9/2019 1:00:00 PM\tN1\tN2-1", "the user id is missing"),
         ("4\tU1\t13/9/2019 1:00:00 PM\tN1\tN2-1", "time '13/9/2019 1:00:00 PM' is not written like"),
         ("4\tU1\t11/9/2019 1:00:00 PM\tN2-1\tN2-1", "'N2-1' in the history"),
@@ -106,8 +107,14 @@ def test_refuses_what_is_not_mind(write, tmp_path):
     (tmp_path / "half.zip").write_bytes(b"PK")
     with pytest.raises(eb.InputError, match=r"half\.zip cannot be read"):
         read_mind(tmp_path / "half.zip")
-    with pytest.raises(eb.InputError, match=r"behaviors\.tsv cannot be read: Empty"):
+    with pytest.raises(eb.InputError, match=r"behaviors\.tsv is empty"):
         read_mind(write(""))
-    (tmp_path / "behaviors.tsv").write_text(TRAIN, encoding="utf-16")
-    with pytest.raises(eb.InputError, match="not UTF-8"):
-        read_mind(tmp_path)
+
+
+def test_a_zip_is_read_in_place_and_nothing_leaves_it(tmp_path):
+    (inner := tmp_path / "inner").mkdir()
+    with zipfile.ZipFile(inner / "mind.zip", "w") as archive:
+        for member in ("../behaviors.tsv", "../escaped.py", str(tmp_path / "absolute.py")):
+            archive.writestr(member, TRAIN)
+    assert read_mind(inner / "mind.zip")["user"].num_nodes == 2
+    assert sorted(tmp_path.rglob("*")) == [inner, inner / "mind.zip"]
