@@ -9,9 +9,9 @@ trap 'rm -rf "$environment"' EXIT
 python3 -m venv "$environment"
 python="$environment/bin/python"
 
-# Its build imports torch, so torch is installed first and the build is not isolated from it.
+# Its build imports torch, so the README's torch is installed first and the build is not isolated from it.
 # A cached wheel could have been built against another torch.
-"$python" -m pip install --upgrade setuptools wheel -e '.[test]'
+"$python" -m pip install --upgrade setuptools wheel torch==2.13.0 -e '.[test]'
 "$python" -m pip install --no-build-isolation --no-cache-dir -e '.[test,scatter]'
 
 # PyG falls back silently when the extension does not load.
