@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from pandas.testing import assert_frame_equal
+from pandas.testing import assert_frame_equal, assert_series_equal
 
 import ebrec_pyg as eb
 from ebrec_pyg.data import to_frames
@@ -133,6 +133,17 @@ def test_serving_in_the_callers_mode_and_after_it(model, split, mode, tmp_path):
     for ask, answer in zip(calls, answers, strict=True):
         assert_frame_equal(answer, ask(model), atol=1e-5)
         assert_frame_equal(ask(loaded), ask(model), atol=1e-5)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_every_call_works_on_a_gpu_too(model, split, tmp_path):
+    model.save(tmp_path)
+    loaded, state = eb.load(tmp_path, "cuda"), torch.cuda.get_rng_state()
+    for ask in questions(model, split):
+        assert list(ask(loaded).columns) == list(ask(model).columns)
+    assert_series_equal(loaded.recommend()["score"], model.recommend()["score"], atol=1e-2)
+    model.with_settings().fit(split.train, device="cuda")
+    assert torch.equal(torch.cuda.get_rng_state(), state)
 
 
 def at_once(calls):

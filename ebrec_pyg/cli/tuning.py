@@ -67,7 +67,8 @@ def tune(
     )
     winner = found.model.describe()
     settings = {name: winner["settings"][name] for name in found.settings}
-    click.echo(json.dumps({"model": winner["model"], "settings": settings, "ndcg@20": found.score}, indent=2))
+    result = {"model": winner["model"], "settings": settings, "ndcg@20": found.score}
+    click.echo(json.dumps(result | {"seed": seed, "versions": eb.models.storage.versions()}, indent=2))
     if out:
         found.model.save(out)
         click.echo(f"Saved {winner['model']} to {out}.", err=True)

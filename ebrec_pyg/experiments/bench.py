@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ebrec_pyg.data import Split, schema
-from ebrec_pyg.experiments import contenders
+from ebrec_pyg.experiments import recipes
 from ebrec_pyg.experiments.foreign import Foreign
 from ebrec_pyg.experiments.identity import key_of, plain
 from ebrec_pyg.experiments.runs import Run, Store
@@ -74,7 +74,7 @@ class Bench:
         if valid:
             on_valid = HeldOut(split.valid, ranker.catalogue, "valid").metrics(ranker, [20], "ndcg")
             values[f"valid_{CRITERION}"] = on_valid[CRITERION]
-        measured = means(values) | {"fit_seconds": seconds, "epoch": contenders.kept_epoch(fitted.history)}
+        measured = means(values) | {"fit_seconds": seconds, "epoch": recipes.kept_epoch(fitted.history)}
         facts = plain(model) | {"seed": seed, **self.conditions, "measured": measured}
         run = Run(facts, per_user, fitted.history)
         return self._keep(key, run, fitted if is_ours and self.keep_models else None)

@@ -16,7 +16,7 @@ from ebrec_pyg.data.files import PathLike
 from ebrec_pyg.data.ids import as_array
 from ebrec_pyg.data.split import checked_seed
 from ebrec_pyg.errors import DataWarning, InputError
-from ebrec_pyg.experiments import contenders
+from ebrec_pyg.experiments import contenders, recipes
 from ebrec_pyg.experiments.auditing import audit
 from ebrec_pyg.experiments.bench import Bench
 from ebrec_pyg.experiments.comparison import Comparison
@@ -98,7 +98,7 @@ def compare(
         settings[name] = plain(model) | {"trials": budget}
         for seed in seeds:
             run, source = bench.run(name, model, seed)
-            training = contenders.training(model, run.history, budget if trials else None)
+            training = recipes.training(model, run.history, budget if trials else None)
             rows.append(
                 {"model": name, "seed": seed, **run.facts["measured"], **source, "training": training}
             )

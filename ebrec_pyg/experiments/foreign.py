@@ -43,7 +43,7 @@ class Foreign:
         """Scores that fall along each list. What is on no list is ruled out."""
         catalogue, name = self.ranker.catalogue, f"The result of {type(self._model).__name__}.recommend"
         lists = self._model.recommend(catalogue.users.ids[users.numpy()].tolist(), k=k)
-        scores = torch.full((len(users), len(catalogue.targets)), -torch.inf)
+        scores = torch.full((len(users), len(catalogue.targets)), -torch.inf, dtype=torch.float32)
         if isinstance(lists, pd.DataFrame) and lists.empty:
             return scores
         lists = checked_table(lists, name, ("user", self._target))

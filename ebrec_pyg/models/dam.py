@@ -35,7 +35,7 @@ class AttentiveScores:
     head: Tensor
 
     def __call__(self, users: Tensor) -> Tensor:
-        contents, pool, scores = self._contents, AttentionPool(), []
+        contents, pool, scores = self._contents, self._pool, []
         for block in self.users[users].split(max(1, _BLOCK // (self.items.numel() + self.targets.numel()))):
             bundles = pool.every_bundle(self.items, self.keys, contents, block) + self.targets.unsqueeze(1)
             scores.append(self.hidden(block, bundles) @ self.head)
@@ -44,6 +44,10 @@ class AttentiveScores:
     @cached_property
     def _contents(self) -> Adjacency:
         return Adjacency.from_pairs(self.contents, (len(self.targets), len(self.items)))
+
+    @cached_property
+    def _pool(self) -> AttentionPool:
+        return AttentionPool()
 
     def hidden(self, users: Tensor, others: Tensor, drop: Callable[[Tensor], Tensor] = lambda x: x) -> Tensor:
         """The shared layers on `[users | others]`. The two broadcast, so a user's half is multiplied once."""
