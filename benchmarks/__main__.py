@@ -7,7 +7,6 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import click
 
@@ -31,14 +30,14 @@ def main(
     """DATA is a split folder, a data set's name, netease-stand-in or ifashion-stand-in."""
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        run_python("-m", "benchmarks.prepare", data, preset, folder)
+        run_python("-m", "benchmarks.prepare", data, folder, "--preset", preset)
 
         def ours(name: str, model: str, preset: str | None) -> Result:
             click.echo(f"Running {name}", err=True)
             changes = {"epochs": epochs} if epochs else {}
             job = {"data": scratch, "model": model, "preset": preset, "changes": changes}
             run = run_python("-m", "benchmarks.contender", json.dumps(job))
-            found: dict[str, Any] = next(json.loads(line) for _, line in run.lines if line.startswith("{"))
+            found = run.printed
             found["curve"] = [(moment - run.started, value) for moment, value in found["curve"]]
             return Result(name, **found, seconds=run.seconds, megabytes=run.megabytes)
 

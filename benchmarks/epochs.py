@@ -10,12 +10,15 @@ import ebrec_pyg as eb
 BRIEF = {"generator": eb.MFBPR(epochs=1), "hard_share": 0}
 
 
-def measure(data: str, model: str, settings: dict[str, Any]) -> dict[str, list[float]]:
+def measure(
+    data: str, model: str, settings: dict[str, Any], device: str = "cpu", validate: bool = True
+) -> dict[str, list[float]]:
     """An evaluation encodes the graph, ranks for the validation users and computes their metrics."""
     kind, split = eb.models.model_class(model), eb.read_split(data)
     brief = {name: value for name, value in BRIEF.items() if name in kind.model_fields}
-    history = kind(**brief | settings).fit(split.train, split.valid, progress=False).history
-    return {"epochs": history["seconds"].tolist(), "evaluations": history["valid_seconds"].tolist()}
+    valid = split.valid if validate else 0
+    history = kind(**brief | settings).fit(split.train, valid, device=device, progress=False).history
+    return {"epochs": list(history["seconds"]), "evaluations": list(history.get("valid_seconds", []))}
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ def main(data: str, models: tuple[str, ...], epochs: int, bgcn: Path | None, mul
     """
     checkouts = {"bgcn": bgcn, "multicbr": multicbr}
     with TemporaryDirectory() as scratch:
-        run_python("-m", "benchmarks.prepare", data, "youshu", scratch)
+        run_python("-m", "benchmarks.prepare", data, scratch, "--preset", "youshu")
 
         def ours(model: str, **settings: int) -> Costs:
             job = {"data": scratch, "model": model, "settings": settings | {"epochs": epochs}}
@@ -60,7 +60,7 @@ def main(data: str, models: tuple[str, ...], epochs: int, bgcn: Path | None, mul
 
 
 def printed_by(run: Transcript) -> Costs:
-    found = next(json.loads(line) for _, line in run.lines if line.startswith("{"))
+    found = run.printed
     return Costs(found["epochs"], found.get("evaluations", []), run.megabytes)
 
 

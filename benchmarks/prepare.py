@@ -1,8 +1,8 @@
-"""Write a data set in CrossCBR's layout, so that every contender reads the same files."""
+"""Write a data set as a split folder, so that every contender reads the same files."""
 
-import sys
 from pathlib import Path
 
+import click
 import numpy as np
 
 import ebrec_pyg as eb
@@ -10,21 +10,35 @@ import ebrec_pyg as eb
 STAND_IN = "-stand-in"
 
 
-def prepare(data: str, preset: str, folder: Path) -> None:
+def split_of(data: str, scale: float = 1) -> eb.Split:
     if data.endswith(STAND_IN):
-        split = eb.random_split(eb.datasets.stand_in(data.removesuffix(STAND_IN)))
+        return eb.random_split(eb.datasets.stand_in(data.removesuffix(STAND_IN), scale))
+    return eb.read_split(eb.datasets.locate(data))
+
+
+@click.command()
+@click.argument("data")
+@click.argument("folder", type=Path)
+@click.option("--scale", default=1.0, help="Times the size of a stand-in.")
+@click.option("--preset", help="Write CrossCBR's layout, for the authors' code with these settings.")
+def main(data: str, folder: Path, scale: float, preset: str | None) -> None:
+    split = split_of(data, scale)
+    if preset is None:
+        eb.data.write_split(split, folder, ".parquet")
     else:
-        source = eb.datasets.locate(data)
-        split = eb.read_split(source)
-        if source.name.lower() == preset:
-            (folder / "is_published").touch()
+        write_for_authors(split, data, preset, folder)
+
+
+def write_for_authors(split: eb.Split, data: str, preset: str, folder: Path) -> None:
+    if Path(data).name.lower() == preset:
+        (folder / "is_published").touch()
     tables = eb.data.to_frames(split.train)
     train = tables.pop("user_bundle")
     tables |= {"user_bundle_train": train, "user_bundle_tune": split.valid, "user_bundle_test": split.test}
     ids = {kind: eb.IdMap.of(split.train, kind) for kind in ("user", "bundle", "item")}
     for name, table in tables.items():
-        positions = [ids[kind].positions(table[kind]) for kind in name.split("_")[:2]]
-        np.savetxt(folder / f"{name}.txt", np.transpose(positions), "%d", "\t")
+        positions = table.assign(**{kind: ids[kind].positions(table[kind]) for kind in ids if kind in table})
+        positions[name.split("_")[:2]].to_csv(folder / f"{name}.txt", sep="\t", header=False, index=False)
     (folder / "data_size.txt").write_text("\t".join(str(len(one)) for one in ids.values()))
 
     # The authors' EBRec reads its pseudo items from a file. Random ones cost it as much as real ones.
@@ -33,4 +47,4 @@ def prepare(data: str, preset: str, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    prepare(sys.argv[1], sys.argv[2], Path(sys.argv[3]))
+    main()

@@ -3,12 +3,14 @@
 Nothing here imports torch: on Linux a child's peak memory starts from its parent's.
 """
 
+import json
 import os
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -38,6 +40,11 @@ class Transcript:
     seconds: float
     megabytes: float
     """The largest resident size of any one process. Data-loading workers are not added up."""
+
+    @property
+    def printed(self) -> dict[str, Any]:
+        """The first line of JSON."""
+        return next(json.loads(line) for _, line in self.lines if line.startswith("{"))
 
 
 def run_python(*arguments: object, folder: Path | None = None) -> Transcript:
