@@ -17,6 +17,9 @@ class SparseConv(MessagePassing):
     def __init__(self) -> None:
         super().__init__(aggr="sum")
 
+    def _set_jittable_templates(self, raise_on_error: bool = False) -> None:
+        """PyG would generate code for TorchScript here, and leave it in the temp folder of every process."""
+
     def forward(self, x: Tensor, adjacency: Adjacency) -> Tensor:
         """From `[columns, dim]` features to `[rows, dim]`."""
         return self.weighted_sum(x, adjacency)

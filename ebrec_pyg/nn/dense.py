@@ -44,13 +44,25 @@ def score_block(block: Tensor, table: Tensor) -> Tensor:
     return (_convolve(table, block) if _suits_onednn(block) else table @ block.T).T
 
 
+def transposed_product(left: Tensor, right: Tensor) -> Tensor:
+    """`left.T @ right`, for two blocks with the same rows."""
+    if not _suits_onednn(left):
+        return left.T @ right
+    return _pointwise(right[None, :, :, None], left.T.contiguous())[0, :, :, 0]
+
+
 def _suits_onednn(block: Tensor) -> bool:
     return block.is_cpu and block.dtype == torch.float32 and len(block) > 0 and len(block) % _ROW_STEP == 0
 
 
 def _convolve(pixels: Tensor, filters: Tensor, bias: Tensor | None = None) -> Tensor:
     image = pixels.contiguous().view(1, len(pixels), 1, -1).permute(0, 3, 1, 2)
-    return F.conv2d(image, filters[:, :, None, None], bias).permute(0, 2, 3, 1).reshape(len(pixels), -1)
+    return _pointwise(image, filters, bias).permute(0, 2, 3, 1).reshape(len(pixels), -1)
+
+
+def _pointwise(image: Tensor, filters: Tensor, bias: Tensor | None = None) -> Tensor:
+    # Dilation does nothing to a 1x1 kernel, but without it torch goes back to the BLAS on a single thread.
+    return F.conv2d(image, filters[:, :, None, None], bias, dilation=2)
 
 
 class _Unit(torch.autograd.Function):

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from ebrec_pyg.data.schema import look_up
-from ebrec_pyg.nn.dense import block_rows, dot_products, unit
+from ebrec_pyg.nn.dense import block_rows, dot_products, transposed_product, unit
 
 
 def bpr_loss(positive: Tensor, negative: Tensor) -> Tensor:
@@ -130,16 +130,16 @@ class _LogSumExp(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, queries: Tensor, keys: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         rows = block_rows(len(keys), keys.device)
-        total, grad_queries, grad_keys = keys.new_zeros(()), [], torch.zeros_like(keys)
         keys_t = keys.T.contiguous()
+        total, grad_queries, grad_keys_t = keys.new_zeros(()), [], torch.zeros_like(keys_t)
         for block, share in zip(queries.split(rows), weight.unsqueeze(1).split(rows), strict=True):
             logits = dot_products(block, keys, bias)
             top = logits.amax(1, keepdim=True)
             softmax = torch.softmax(logits, 1, out=logits)
             total += (share * (top - softmax.amax(1, keepdim=True).log())).sum()
             grad_queries.append(dot_products(softmax, keys_t) * share)
-            grad_keys.addmm_(softmax.T, block * share)
-        ctx.save_for_backward(torch.cat(grad_queries), grad_keys)
+            grad_keys_t += transposed_product(block * share, softmax)
+        ctx.save_for_backward(torch.cat(grad_queries), grad_keys_t.T.contiguous())
         return total
 
     @staticmethod

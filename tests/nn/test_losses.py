@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ebrec_pyg.nn import bpr_loss, dense, info_nce_loss, sampled_softmax_loss, softmax_loss, unit
+from ebrec_pyg.nn import bpr_loss, dense, info_nce_loss, losses, sampled_softmax_loss, softmax_loss, unit
 from tests.dense import assert_same_values_and_gradients, nce
 
 sizes, seeds = st.integers(1, 90), st.integers(0, 999)
@@ -70,6 +70,22 @@ def test_info_nce_over_distinct_nodes_equals_that_over_all_rows(nodes, count, se
         info_nce_loss(anchors[index], others[index], 0.2),
     ):
         assert_same_values_and_gradients(loss, expected, (anchors, others))
+
+
+@given(sizes, sizes, sizes, seeds)
+def test_the_fixed_shapes_of_a_gpu_give_the_same_losses(num_users, num_targets, count, seed):
+    torch.manual_seed(seed)
+    users, others, targets = tables(num_users, num_users, num_targets)
+    pairs = torch.stack([torch.randint(num_users, (count,)), torch.randint(num_targets, (count,))])
+
+    def total():
+        sampled = sampled_softmax_loss(users, targets, pairs, 16, torch.Generator().manual_seed(seed))
+        return sampled + softmax_loss(users, targets, pairs) + info_nce_loss(users, others, 0.2, pairs[0])
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(losses, "tally", losses._padded_tally)
+        padded = total()
+    assert_same_values_and_gradients(padded, total(), (users, others, targets))
 
 
 def test_unit_matches_normalize_and_keeps_zero_rows():
