@@ -10,7 +10,7 @@ import click
 from click.core import ParameterSource
 
 import ebrec_pyg as eb
-from ebrec_pyg.cli import arguments, options
+from ebrec_pyg.cli import arguments, options, processes
 from ebrec_pyg.cli.options import PATH
 from ebrec_pyg.errors import EbrecError, InputError
 
@@ -21,6 +21,7 @@ _SPLITS = {
     "time": ("time_split", ("valid_from", "test_from")),
 }
 _LEAK_USERS = 3000
+_INTERRUPTED = 130  # The status that shells give a command that Ctrl-C ended.
 
 
 class _Commands(click.Group):
@@ -31,6 +32,9 @@ class _Commands(click.Group):
             with warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_, **__: _say(f"Warning: {message}")
                 return super().invoke(ctx)
+        except KeyboardInterrupt:
+            _say("Interrupted.")
+            raise SystemExit(_INTERRUPTED) from None
         except BrokenPipeError:
             raise  # click ends quietly when the reader, such as `head`, has had enough.
         except (EbrecError, OSError, MemoryError) as error:
@@ -49,6 +53,7 @@ def main() -> None:
       ebrec evaluate model/ split/
       ebrec recommend model/ --k 10
     """
+    processes.refuse_copies(click.get_current_context().invoked_subcommand)
 
 
 @main.command()
@@ -121,6 +126,7 @@ def split(
 @click.option("--out", type=PATH, required=True, help="The model's folder. An earlier model is replaced.")
 @options.model
 @click.option("--valid", type=float, help="Share of pairs that chooses the epoch; 0 trains for all epochs.")
+@click.option("--checkpoint", type=PATH, help="A folder from which the same command resumes.")
 @options.columns
 @options.seed
 @options.device
@@ -129,6 +135,7 @@ def fit(
     data: str,
     out: Path,
     valid: float | None,
+    checkpoint: Path | None,
     columns: dict[str, str],
     seed: int,
     device: str,
@@ -145,14 +152,38 @@ def fit(
     The epoch is chosen on the folder's validation part, or else on a tenth of the pairs.
     With --valid, a validation part joins the training pairs.
 
+    Ctrl-C saves the best epoch so far, and a second Ctrl-C ends at once. Under torchrun, all the
+    processes train one model.
+
     \b
       ebrec fit tables/ --out model/
       ebrec fit Youshu --model crosscbr --preset youshu --set dim=128 --out model/
       ebrec fit log.csv --model rp3beta --transform dg --out model/
+      torchrun --nproc-per-node 2 -m ebrec_pyg fit tables/ --checkpoint state/ --out model/
     """
-    model = options.model_of(**described)
+    if checkpoint and checkpoint.resolve().is_relative_to(out.resolve()):
+        raise click.UsageError("--checkpoint must lie outside --out, which holds only the model.")
+    model, status = options.model_of(**described), 0
     eb.models.storage.check_destination(out)
+    with processes.joined(device) as (group, device):
+        given = _training_data(data, valid, columns)
+        try:
+            model.fit(
+                **given, seed=seed, device=device, progress=not quiet, checkpoint=checkpoint, group=group
+            )
+        except eb.training.Interrupted:
+            status = _INTERRUPTED
+        if processes.is_first(group):
+            model.save(out)
+            saved = f"Saved {type(model).__name__} to {out}"
+            _say(f"Interrupted. {saved}, with the best epoch so far." if status else f"{saved}.")
+            if status and checkpoint:
+                _say("The same command resumes the training.")
+    click.get_current_context().exit(status)
 
+
+def _training_data(data: str, valid: float | None, columns: dict[str, str]) -> dict[str, Any]:
+    """`fit`'s graph, and its `valid` unless the default holds."""
     folder, held_out = eb.datasets.locate(data), []
     if eb.data.has_split(folder):
         parts = eb.read_split(folder, columns)
@@ -160,8 +191,7 @@ def fit(
     else:
         graph = eb.read_graph(folder, columns)
     choice = {"valid": valid} if valid is not None else {"valid": held_out} if len(held_out) else {}
-    model.fit(graph, **choice, seed=seed, device=device, progress=not quiet).save(out)
-    _say(f"Saved {type(model).__name__} to {out}.")
+    return {"graph": graph} | choice
 
 
 @main.command()

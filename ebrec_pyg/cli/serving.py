@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import ebrec_pyg as eb
-from ebrec_pyg.cli import arguments, options
+from ebrec_pyg.cli import arguments, options, processes
 from ebrec_pyg.cli.arguments import EXISTING
 from ebrec_pyg.cli.options import PATH
 
@@ -59,25 +59,30 @@ def recommend(
     """Write each user's best bundles: user, bundle, score, rank.
 
     With --user-bundle, --user-item or --impressions, the users in those tables are served from them alone.
+    Lists are written as they are made. Under torchrun, the processes share the users.
 
     \b
       ebrec recommend model/ --user ann --user bo --k 5
       ebrec recommend model/ --allow in_stock.csv --out lists.parquet
       ebrec recommend model/ --user-item visitors.csv --new-bundles spring.csv
     """
-    model = eb.load(folder, device)
-    if new_bundles:
-        model = model.add_bundles(_read(new_bundles, columns))
     paths = {name: rest.pop(name) for name in ("user_bundle", "user_item", "impressions")}
-    histories = {name: _read(path, columns) for name, path in paths.items() if path}
-    chosen = options.ranking_filters(model.catalogue.target, columns, **rest)
-    chosen |= {"k": k, "users": options.read_ids(users, "user", columns)}
-    lists = (
-        model.recommend_for_in_blocks(**histories, **chosen)
-        if histories
-        else model.recommend_in_blocks(unknown=unknown, **chosen)
-    )
-    _write(lists, out, no_escape)
+    with processes.joined(device) as (group, device):
+        model = eb.load(folder, device)
+        if new_bundles:
+            model = model.add_bundles(_read(new_bundles, columns))
+        histories = {name: _read(path, columns) for name, path in paths.items() if path}
+        chosen = options.ranking_filters(model.catalogue.target, columns, **rest)
+        chosen |= {"k": k, "users": options.read_ids(users, "user", columns), "group": group}
+        blocks = (
+            model.recommend_for_in_blocks(**histories, **chosen)
+            if histories
+            else model.recommend_in_blocks(unknown=unknown, **chosen)
+        )
+        if processes.is_first(group):
+            _write(blocks, out, no_escape)
+        else:
+            next(blocks, None)  # Ranks this process's share, and yields nothing.
 
 
 @click.command("add-bundles")

@@ -1,6 +1,7 @@
 """The base of every model: `fit` and `load`."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -8,16 +9,19 @@ import pandas as pd
 import torch
 from pydantic import field_validator
 from torch import Tensor
+from torch.distributed import ProcessGroup
 from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import schema
 from ebrec_pyg.data.files import PathLike
 from ebrec_pyg.errors import InputError
 from ebrec_pyg.models import storage
+from ebrec_pyg.models.controls import controlled
 from ebrec_pyg.models.fitted import Fitted
 from ebrec_pyg.models.job import Job, usable
 from ebrec_pyg.models.serving import Serving
 from ebrec_pyg.models.settings import from_description
+from ebrec_pyg.training import Interrupted
 from ebrec_pyg.transforms.impressions import reaches
 from ebrec_pyg.transforms.naming import as_transform
 
@@ -78,6 +82,8 @@ class Recommender(Serving):
         seed: int = 0,
         device: torch.device | str = "cpu",
         progress: bool = True,
+        checkpoint: PathLike | None = None,
+        group: ProcessGroup | None = None,
     ) -> Self:
         """Train from scratch, and return the model.
 
@@ -89,11 +95,31 @@ class Recommender(Serving):
             seed: On a CPU, the same seed gives the same model.
             device: Where to train and rank.
             progress: Show a progress bar on stderr.
+            checkpoint: A folder that keeps the state of the training. The same call resumes from it, also
+                with more `epochs`.
+            group: The processes that train this model together, such as `torch.distributed.group.WORLD`.
+                Each makes this same call, with its own device. By default no process group is used.
+
+        Raises:
+            Interrupted: A `KeyboardInterrupt`, after a Ctrl-C that found a finished epoch to keep.
         """
-        return self.run(Job.of(graph, self.target, valid, seed, device, progress))
+        job = Job.of(graph, self.target, valid, seed, device, progress)
+        return self.run(controlled(job, self, checkpoint, group))
 
     def run(self, job: Job) -> Self:
         """`fit`, on arguments that are already checked. Fits of one job share its sorted relations."""
+        self.check(job)
+        with job.control.ctrl_c.watched():
+            self._adopt(self.assemble(job, *self.learn(job)))
+        job.validated.clear()
+        if job.control.should_stop():
+            raise Interrupted(self)
+        return self
+
+    def fit_for(self, outer: Job, graph: HeteroData, valid: pd.DataFrame | float) -> Self:
+        """`fit`, as a step towards another model, with that one's seed, device, checkpoint and processes."""
+        job = Job.of(graph, self.target, valid, outer.seed, outer.device, outer.progress)
+        job = replace(job, control=replace(outer.control, is_preliminary=True))
         self.check(job)
         return self._adopt(self.assemble(job, *self.learn(job)))
 

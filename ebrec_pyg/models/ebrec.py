@@ -80,8 +80,11 @@ class EBRec(CrossCBR):
         if not (self.user_path_weight and self.pseudo_items):
             return job.graph
         takers = schema.edges(job.graph, schema.USER_BUNDLE)[0]  # No other user lies on the B-U-I path.
-        options: dict[str, Any] = {"seed": job.seed, "device": job.device, "progress": job.progress}
-        return PseudoItems(self.generator, self.pseudo_items, users=takers, **options)(job.graph)
+
+        def fit(generator: Any, graph: HeteroData, valid: Any) -> Any:
+            return generator.fit_for(job, graph, valid)
+
+        return PseudoItems(self.generator, self.pseudo_items, users=takers, seed=job.seed, fit=fit)(job.graph)
 
     def network(self, job: Job) -> Network:
         return EBRecNetwork(self, job)

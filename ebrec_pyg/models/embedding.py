@@ -13,21 +13,19 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from ebrec_pyg.models.base import Recommender
+from ebrec_pyg.models.controls import without_epochs
 from ebrec_pyg.models.fitted import Fitted
 from ebrec_pyg.models.job import Job
 from ebrec_pyg.models.network import Network
 from ebrec_pyg.models.scorers import Reason
 from ebrec_pyg.models.settings import Share
+from ebrec_pyg.models.sharing import divided_loss
 from ebrec_pyg.models.space import Range
+from ebrec_pyg.models.validation import validator
 from ebrec_pyg.nn.dense import score_block, unit
-from ebrec_pyg.ranking import Catalogue, HeldOut, Ranker
-from ebrec_pyg.ranking.evaluation import means
 from ebrec_pyg.ranking.ranker import Scorer
 from ebrec_pyg.training import Batch, Batches, Schedule, best_lengths, train_stages
 from ebrec_pyg.training.loop import CRITERION, Validator
-
-# Ranking all targets for all users is quadratic in the data. This many users tell which epoch is best.
-_VALIDATION_USERS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,18 +112,25 @@ class EmbeddingModel(Recommender):
 
     def learn(self, job: Job) -> tuple[dict[str, Tensor], pd.DataFrame]:
         inner, valid = job.set_aside()
-        validate = None if valid is None else _validator(inner.catalogue, valid, self.scores)
+        validate = None if valid is None else validator(inner, valid, self.scores)
         prepared = replace(inner, graph=self.prepare(inner))
         runs = (self._try(choice, prepared, validate) for choice in (self.choices() if validate else [{}]))
-        network, history = max(runs, key=lambda run: run[1][CRITERION].max() if validate else 0)
+        network, history = max(runs, key=lambda run: run[1][CRITERION].max() if CRITERION in run[1] else -1)
+        if history.empty:
+            # Ctrl-C came before this part of a larger fit had an epoch. It scores everything 0.
+            tensors = self._tensors(network, job)
+            return tensors | {"targets": torch.zeros_like(tensors["targets"])}, history
+        if validate:
+            job.validated[str(self.describe())] = network.state_dict()
         if inner is job:
             return self._tensors(network, job), history
         # The pairs set aside have chosen the number of epochs. Now they are learned from too.
-        del network
         whole = copy.copy(job.graph)
         for edge_type in set(prepared.graph.edge_types).difference(inner.graph.edge_types):
             whole[edge_type].update(prepared.graph[edge_type])
-        return self.relearn(replace(job, graph=whole), history), history
+        del network
+        inner, prepared, validate = job, replace(job, graph=whole), None  # Lets the smaller graph go.
+        return self.relearn(prepared, history), history
 
     def found(self, history: pd.DataFrame) -> dict[str, Any]:
         """The settings that a run with validation pairs found. `epochs` are those of the first stage."""
@@ -134,13 +139,22 @@ class EmbeddingModel(Recommender):
 
     def relearn(self, prepared: Job, history: pd.DataFrame) -> dict[str, Tensor]:
         """Train with the choices, and each stage's epochs, that a run with validation pairs found."""
-        network, _ = self.with_settings(**self.found(history))._train(prepared, lengths=best_lengths(history))
+        lengths = best_lengths(history)
+        network, refit = self.with_settings(**self.found(history))._train(prepared, lengths=lengths)
+        validated = prepared.validated.pop(str(self.describe()), None)
+        if validated and len(refit) < sum(lengths):
+            network.load_state_dict(validated)
         return self._tensors(network, prepared)
 
     def run_as(self, job: Job, history: pd.DataFrame) -> Self:
         """Fit on all of the job's pairs, as `relearn` does."""
         tensors = self.relearn(replace(job, graph=self.prepare(job)), history)
         return self._adopt(self.assemble(job, tensors, history))
+
+    def assemble(self, job: Job, tensors: dict[str, Tensor], history: pd.DataFrame) -> Fitted:
+        fitted = super().assemble(job, tensors, history)
+        # Copies, without the transposes and keys that training has attached to them.
+        return replace(fitted, relations={name: one.to(job.device) for name, one in fitted.relations.items()})
 
     def scorer(self, fitted: Fitted) -> Scorer:
         return self.scores(*(fitted.tensors[field.name] for field in fields(self.scores)))
@@ -172,16 +186,7 @@ class EmbeddingModel(Recommender):
         decay = self.prior / count if self.weight_decay is None else self.weight_decay
         schedule = Schedule(self.epochs, self.lr, decay, self.averaging, self.patience)
         label = f"{type(self).__name__} on {'' if validate else 'all '}user-{job.target} pairs"
-        stages = self.stages(network, batches)
-        return network, train_stages(
-            network, stages, schedule, validate, label if job.progress else None, lengths
-        )
-
-
-def _validator(catalogue: Catalogue, valid: pd.DataFrame, scores: Any) -> Validator:
-    held_out = HeldOut.checked(valid, catalogue).of_at_most(_VALIDATION_USERS)
-
-    def validate(*outputs: Tensor) -> dict[str, float]:
-        return means(held_out.metrics(Ranker(catalogue, scores(*outputs)), [20], ["recall", "ndcg"]))
-
-    return validate
+        control = job.control.named(without_epochs(self), validate is not None)
+        stages, shown = self.stages(network, batches), label if job.progress else None
+        with divided_loss(network, control.team):
+            return network, train_stages(network, stages, schedule, validate, shown, lengths, control)

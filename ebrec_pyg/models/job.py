@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 import torch
+from torch.utils.weak import WeakIdKeyDictionary
 from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import IdMap, schema
@@ -16,11 +17,16 @@ from ebrec_pyg.errors import InputError
 from ebrec_pyg.models.fitted import without_rows
 from ebrec_pyg.nn import Adjacency
 from ebrec_pyg.ranking import Catalogue
+from ebrec_pyg.training.control import Control
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """Checked arguments, and what has been derived from the graph so far. `replace` starts that afresh."""
+    """Checked arguments, and what has been derived from the graph so far.
+
+    After `replace`, relations that are unchanged stay sorted. Their weighted forms are derived afresh, so
+    that those of a network go when it does.
+    """
 
     graph: HeteroData
     target: schema.Target
@@ -28,6 +34,10 @@ class Job:
     seed: int
     device: torch.device
     progress: bool
+    control: Control = field(default_factory=Control)
+    validated: dict[str, dict[str, torch.Tensor]] = field(default_factory=dict, repr=False)
+    """Under each model's description, the weights that validation chose. They stand in for a cut refit."""
+    _sorted: WeakIdKeyDictionary = field(default_factory=WeakIdKeyDictionary, repr=False)
     _derived: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -65,7 +75,7 @@ class Job:
         return self._once(node_type, lambda: IdMap.of(self.graph, node_type))
 
     def relation(self, edge_type: schema.EdgeType) -> Adjacency:
-        return self._once(edge_type, lambda: Adjacency.of(self.graph, edge_type, self.device))
+        return self._once(edge_type, lambda: self._from_sorted(edge_type))
 
     def transformed(self, transform: Callable[[HeteroData], HeteroData]) -> HeteroData:
         """The graph after a transform. Only the latest is kept, since a search can try very many."""
@@ -77,6 +87,15 @@ class Job:
         """A mask of the users who are in none of these relations."""
         present = [one for one in edge_types if one[0] == "user" and schema.has_edges(self.graph, one)]
         return without_rows(map(self.relation, present))
+
+    def _from_sorted(self, edge_type: schema.EdgeType) -> Adjacency:
+        if not schema.has_edges(self.graph, edge_type):
+            return Adjacency.of(self.graph, edge_type, self.device)
+        forms = self._sorted.setdefault(self.graph[edge_type].edge_index, {})
+        form = schema.size(self.graph, edge_type), self.device
+        if form not in forms:
+            forms[form] = Adjacency.of(self.graph, edge_type, self.device)
+        return copy.copy(forms[form])
 
     def _once(self, key: Any, derive: Callable[[], Any]) -> Any:
         if key not in self._derived:

@@ -2,53 +2,32 @@
 
 import math
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar, TypeAlias
+from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from ebrec_pyg.errors import DivergenceError
+from ebrec_pyg.errors import DivergenceError, InputError
+from ebrec_pyg.training.checkpoint import Checkpoint, Rows
+from ebrec_pyg.training.control import Control
 from ebrec_pyg.training.replay import Replay
 from ebrec_pyg.training.sampling import Batch
+from ebrec_pyg.training.state import State
+from ebrec_pyg.training.team import Team
+from ebrec_pyg.training.trainable import Schedule, Trainable
 
 Validator: TypeAlias = Callable[..., dict[str, float]]
 
 CRITERION = "ndcg@20"
 
 
-class Trainable(torch.nn.Module, ABC):
-    """A class declared with `replayable=True` meets `Replay`'s conditions. Its subclasses say so anew."""
-
-    random: torch.Generator
-    replayable: ClassVar[bool] = False
-
-    def __init_subclass__(cls, replayable: bool = False) -> None:
-        cls.replayable = replayable
-
-    @abstractmethod
-    def forward(self) -> tuple[Tensor, ...]:
-        """All that scoring needs: usually the vectors of all users and all targets, for dot products."""
-
-    @abstractmethod
-    def loss(self, batch: Batch) -> Tensor: ...
-
-    def start_epoch(self) -> None:
-        """Redraw what stays fixed for an epoch, such as dropped edges."""
-
-
-@dataclass(frozen=True)
-class Schedule:
-    epochs: int
-    lr: float
-    weight_decay: float = 0
-    averaging: float = 0
-    patience: int | None = None
+class _Stopped(Exception):
+    """Leaves an epoch unfinished."""
 
 
 def train(
@@ -57,6 +36,7 @@ def train(
     schedule: Schedule,
     validate: Validator | None = None,
     progress: str | None = None,
+    control: Control | None = None,
 ) -> pd.DataFrame:
     """Train, leave the network with its best weights, and return a row for each epoch.
 
@@ -66,42 +46,40 @@ def train(
         schedule: With `averaging`, the weights that are validated and kept are an exponential average.
         validate: From the network's outputs to metrics. Without it, the last epoch is the best.
         progress: The label of a progress bar on stderr, if one is wanted.
+        control: The checkpoint, the other processes and Ctrl-C, after which there may be no row at all.
     """
-    replays = network.replayable and network.random.device.type == "cuda"
-    optimizer = torch.optim.Adam(
-        network.parameters(), schedule.lr, weight_decay=schedule.weight_decay, fused=True, capturable=replays
-    )
-    average = _Average(network, schedule.averaging)
-    run_epoch: Callable[[], Tensor] = partial(_run_epoch, network, batches, optimizer, average)
+    control = control or Control()
+    if control.should_stop():
+        return _table([])
+    replays = network.replayable and network.random.device.type == "cuda" and control.team.group is None
+    state = State(network, schedule, capturable=replays)
+    # A recording must not be broken off, so a replayed training stops only between epochs.
+    run_epoch: Callable[[], Tensor] = partial(_run_epoch, state, batches, Control() if replays else control)
     if replays:
         run_epoch = Replay(run_epoch, network.random)
-    history: list[dict[str, float]] = []
-    best_weights = average.weights
-    with tqdm(range(1, schedule.epochs + 1), progress, unit="epoch", disable=progress is None) as epochs:
-        for epoch in epochs:
-            started = time.perf_counter()
-            loss = run_epoch().item()
-            if not math.isfinite(loss):
-                raise _diverged(f"the loss is {loss}", epoch, schedule)
-            trained = time.perf_counter()
-            row = {"epoch": epoch, "loss": loss, "seconds": trained - started}
-            history.append(row)
-            if validate is not None or epoch == schedule.epochs:
-                with torch.no_grad():
-                    outputs = torch.func.functional_call(network, average.weights)
-                if not all(part.float().square().sum().isfinite() for part in outputs):
-                    raise _diverged("the scores are not finite", epoch, schedule)
-            if validate is not None:
-                row |= validate(*outputs) | {"valid_seconds": time.perf_counter() - trained}
-                if best_epoch(pd.DataFrame(history)) == epoch:
-                    best_weights = {name: weight.clone() for name, weight in average.weights.items()}
-            epochs.set_postfix(
-                {name: row[name] for name in ("loss", CRITERION) if name in row}, refresh=False
-            )
-            if validate is not None and _epochs_without_gain(history) == schedule.patience:
+    checkpoint = control.checkpoint
+    file = checkpoint and _resume(state, schedule, checkpoint, control)
+    history, is_over = state.history, _is_over(state.history, schedule)
+    with tqdm(
+        None, progress, schedule.epochs, unit="epoch", initial=len(history), disable=not progress
+    ) as bar:
+        while not is_over:
+            try:
+                row = _next_row(state, run_epoch, schedule, validate)
+            except _Stopped:
                 break
-    network.load_state_dict(best_weights, strict=False)
-    return pd.DataFrame(history)
+            history.append(row)
+            if validate is None or best_epoch(_table(history)) == len(history):
+                state.keep_as_best()
+            control.note_epoch()
+            is_over = control.should_stop() or _is_over(history, schedule)
+            if checkpoint and file and control.team.rank == 0 and (is_over or checkpoint.is_due()):
+                checkpoint.write(file, state.tensors(), history)
+            bar.set_postfix({name: row[name] for name in ("loss", CRITERION) if name in row}, refresh=False)
+            bar.update()
+    network.load_state_dict(state.best, strict=False)
+    network.zero_grad()
+    return _table(history)
 
 
 def best_epoch(history: pd.DataFrame) -> int:
@@ -109,43 +87,77 @@ def best_epoch(history: pd.DataFrame) -> int:
     return int(history["epoch"][history[CRITERION] == history[CRITERION].max()].iloc[-1])
 
 
-def _epochs_without_gain(history: list[dict[str, float]]) -> int:
-    scores = [row[CRITERION] for row in history]
-    return len(scores) - 1 - scores.index(max(scores))
+def _is_over(history: Rows, schedule: Schedule) -> bool:
+    scores = [row[CRITERION] for row in history if CRITERION in row]
+    is_stalled = bool(scores) and len(scores) - 1 - scores.index(max(scores)) == schedule.patience
+    return is_stalled or len(history) >= schedule.epochs
 
 
-class _Average:
-    """An exponential average of the weights over steps. With a decay of 0 it is the weights themselves."""
-
-    def __init__(self, network: Trainable, decay: float) -> None:
-        self._live = {name: weight.detach() for name, weight in network.named_parameters()}
-        self.weights = {name: weight.clone() for name, weight in self._live.items()} if decay else self._live
-        self._decay = decay
-        # On the device, so that a replayed epoch counts too.
-        self._steps = next(network.parameters()).new_zeros((), dtype=torch.float64)
-
-    def update(self) -> None:
-        if self._decay:
-            self._steps += 1
-            rate = (1 - self._decay) / (1 - self._decay**self._steps)  # The random start gets no share.
-            for name, weight in self.weights.items():
-                weight.lerp_(self._live[name], rate.to(weight.dtype))
+def _table(history: Rows) -> pd.DataFrame:
+    if not history:
+        return pd.DataFrame(columns=["epoch", "loss", "seconds"], dtype=float).astype({"epoch": int})
+    return pd.DataFrame(history)
 
 
-def _run_epoch(
-    network: Trainable, batches: Iterable[Batch], optimizer: torch.optim.Optimizer, average: _Average
-) -> Tensor:
-    network.start_epoch()
+def _resume(state: State, schedule: Schedule, checkpoint: Checkpoint, control: Control) -> Path:
+    """Go on from this training's file, if it has one yet, and return its path."""
+    file = checkpoint.file_for(control.name)
+    if file.exists():
+        state.restore(*checkpoint.read(file))
+        control.note_epoch()
+    done = len(state.history)
+    if not control.team.agrees_on(str(done)):
+        raise InputError(f"The processes see different files in {checkpoint.folder}. They must share it.")
+    if done > schedule.epochs:
+        raise InputError(
+            f"The checkpoint in {checkpoint.folder} has trained {done} epochs, and cannot go back to "
+            f"{schedule.epochs}. Raise epochs, or give a new folder."
+        )
+    return file
+
+
+def _next_row(
+    state: State, run_epoch: Callable[[], Tensor], schedule: Schedule, validate: Validator | None
+) -> dict[str, float]:
+    epoch, started = len(state.history) + 1, time.perf_counter()
+    loss = run_epoch().item()
+    if not math.isfinite(loss):
+        raise _diverged(f"the loss is {loss}", epoch, schedule)
+    trained = time.perf_counter()
+    row = {"epoch": epoch, "loss": loss, "seconds": trained - started}
+    if validate is not None or epoch == schedule.epochs:
+        with torch.no_grad():
+            outputs = torch.func.functional_call(state.network, state.average.weights)
+        if not all(part.float().square().sum().isfinite() for part in outputs):
+            raise _diverged("the scores are not finite", epoch, schedule)
+    if validate is not None:
+        row |= validate(*outputs) | {"valid_seconds": time.perf_counter() - trained}
+    return row
+
+
+def _run_epoch(state: State, batches: Iterable[Batch], control: Control) -> Tensor:
+    state.network.start_epoch()
     losses = []
     for batch in batches:
-        optimizer.zero_grad()
-        with torch.enable_grad():
-            loss = network.loss(batch)
-            loss.backward()
-        optimizer.step()
-        average.update()
-        losses.append(loss.detach())
+        if control.should_stop():
+            raise _Stopped
+        state.optimizer.zero_grad()
+        losses.append(_differentiate(state.network, batch, control.team))
+        state.optimizer.step()
+        state.average.update()
     return torch.stack(losses).mean()
+
+
+def _differentiate(network: Trainable, batch: Batch, team: Team) -> Tensor:
+    """The mean of the members' losses. Its gradients are left in the network."""
+    with torch.enable_grad():
+        loss = network.loss(batch) / team.size
+        loss.backward()
+    loss = loss.detach()
+    if team.group is not None:
+        team.add_up(loss, *(weight.grad for weight in network.parameters() if weight.grad is not None))
+        team.align(network.random)  # Shares of a batch can take different numbers of draws.
+    return loss
 
 
 def _diverged(symptom: str, epoch: int, schedule: Schedule) -> DivergenceError:

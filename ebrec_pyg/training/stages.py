@@ -7,8 +7,10 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ebrec_pyg.training.loop import CRITERION, Schedule, Trainable, Validator, best_epoch, train
+from ebrec_pyg.training.control import Control
+from ebrec_pyg.training.loop import CRITERION, Validator, best_epoch, train
 from ebrec_pyg.training.sampling import Batch
+from ebrec_pyg.training.trainable import Schedule, Trainable
 
 # A new Adam first moves every weight by its whole learning rate, which at the full rate wrecks a good model.
 _LATER_LR = 0.1
@@ -21,21 +23,26 @@ def train_stages(
     validate: Validator | None = None,
     progress: str | None = None,
     lengths: Sequence[int] | None = None,
+    control: Control | None = None,
 ) -> pd.DataFrame:
     """`train` on each stage's batches in turn. A stage that validates worse is undone.
 
     Stages after the first run at a tenth of the learning rate. Where there are any, the history counts
     epochs through all of them and has a column `stage`. `lengths` replaces the schedule's epochs, stage
-    by stage.
+    by stage, and leaves out the stages that it does not reach.
     """
+    # A later stage's given length can shrink when `epochs` is raised, and its checkpoint cannot follow.
+    control = (control or Control()).named(list(lengths or ())[1:])
     lengths = lengths or [schedule.epochs] * len(stages)
-    (batches, epochs), *later = (stage for stage in zip(stages, lengths, strict=True) if stage[1])
-    history = train(network, batches, replace(schedule, epochs=epochs), validate, progress)
+    (batches, epochs), *later = (stage for stage in zip(stages, lengths, strict=False) if stage[1])
+    history = train(network, batches, replace(schedule, epochs=epochs), validate, progress, control)
     for stage, (batches, epochs) in enumerate(later, 2):
         before = copy.deepcopy(network.state_dict())
         label = progress and f"{progress}, stage {stage}"
         gentler = replace(schedule, epochs=epochs, lr=_LATER_LR * schedule.lr)
-        more = train(network, batches, gentler, validate, label)
+        more = train(network, batches, gentler, validate, label, control.named(stage, len(history)))
+        if more.empty:
+            break
         if validate is not None and more[CRITERION].max() < history[CRITERION].max():
             network.load_state_dict(before)
         more = more.assign(epoch=more["epoch"] + len(history), stage=stage)

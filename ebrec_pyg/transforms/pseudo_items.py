@@ -1,6 +1,7 @@
 """EBRec's enhancement of the user-item graph."""
 
 import copy
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,6 +16,8 @@ from ebrec_pyg.errors import InputError
 
 # Each validation ranks every item for every held-out user. This many pairs tell when to stop.
 _VALIDATION_PAIRS = 2000
+# Ranking all items for all users is quadratic in the data. Rarely used items are seldom predicted anyway.
+_CANDIDATES = 40_000
 
 
 class ItemRanker(Protocol):
@@ -32,6 +35,7 @@ class PseudoItems(BaseTransform):
 
     A copy of the generator is fitted on the users' items alone (and their impressions of items, if it has a
     transform), and stopped on a held-out part of them.
+    Of more than 40,000 items, it sees and predicts only the 40,000 most used.
     Items that a user already has are never predicted, and the interactions stay as they are.
 
     Args:
@@ -39,6 +43,7 @@ class PseudoItems(BaseTransform):
         k: Pseudo items for each user.
         users: Positions of the users to predict for; by default all. Users with no item get none.
         seed, device, progress: Passed to the generator's `fit`.
+        fit: Called instead of that, with the generator's copy, its graph and its `valid`.
     """
 
     def __init__(
@@ -50,11 +55,12 @@ class PseudoItems(BaseTransform):
         seed: int = 0,
         device: torch.device | str = "cpu",
         progress: bool = False,
+        fit: Callable[[Any, HeteroData, pd.DataFrame | float], Any] | None = None,
     ) -> None:
         if k < 1:
             raise InputError(f"k must be at least 1; got {k}.")
         self.generator, self.k, self.users = generator, k, users
-        self.seed, self.device, self.progress = seed, device, progress
+        self.seed, self.device, self.progress, self.fit = seed, device, progress, fit
 
     def forward(self, data: HeteroData) -> HeteroData:
         used = schema.edges(data, schema.USER_ITEM)
@@ -75,11 +81,13 @@ class PseudoItems(BaseTransform):
         """Ranked pairs. The generator does not know the held-out items, so there is room to drop them."""
         items_only = data.edge_type_subgraph([schema.USER_ITEM, schema.saw("item")])
         items_only.transformed = False
+        if items_only["item"].num_nodes > _CANDIDATES:
+            items_only = _most_used(items_only)
+            active = active[schema.among(active, schema.edges(items_only, schema.USER_ITEM)[0])]
         share = min(0.1, _VALIDATION_PAIRS / items_only[schema.USER_ITEM].num_edges)
         train, valid = set_aside(items_only, "item", share, self.seed)
         generator = copy.deepcopy(self.generator)
-        options: dict[str, Any] = {"seed": self.seed, "device": self.device, "progress": self.progress}
-        generator.fit(train, valid=0 if valid is None else valid, **options)
+        (self.fit or self._fit)(generator, train, 0 if valid is None else valid)
 
         users, items = IdMap.of(data, "user"), IdMap.of(data, "item")
         room = 0 if valid is None else int(valid["user"].value_counts().max())
@@ -88,5 +96,18 @@ class PseudoItems(BaseTransform):
             lists = lists[lists["score"] != 0]  # What no walk reaches only fills a list, in the order of ids.
         return torch.from_numpy(np.stack([users.positions(lists["user"]), items.positions(lists["item"])]))
 
+    def _fit(self, generator: ItemRanker, graph: HeteroData, valid: pd.DataFrame | float) -> None:
+        generator.fit(graph, valid=valid, seed=self.seed, device=self.device, progress=self.progress)
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({type(self.generator).__name__}, k={self.k})"
+
+
+def _most_used(graph: HeteroData) -> HeteroData:
+    """The graph with only the candidates for items, under the ids that they had."""
+    ids = IdMap.of(graph, "item").ids
+    uses = schema.edges(graph, schema.USER_ITEM)[1].bincount(minlength=len(ids))
+    kept = uses.argsort(descending=True, stable=True)[:_CANDIDATES].sort().values
+    fewer = copy.copy(graph).cpu().subgraph({"item": kept})
+    fewer["item"].ids = ids[kept.numpy()]
+    return fewer

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 import ebrec_pyg as eb
 from ebrec_pyg.data import to_frames
+from ebrec_pyg.data.schema import BUNDLE_ITEM, USER_BUNDLE
+from ebrec_pyg.models.job import Job
 
 
 @pytest.mark.parametrize(
@@ -142,3 +144,13 @@ def test_any_tiny_data_gives_each_user_all_that_they_lack(taken, used, contents)
     lists = eb.EBRec(epochs=1, generator=eb.MFBPR(epochs=1)).fit(graph, progress=False).recommend()
     assert set(zip(lists["user"], lists["bundle"], strict=True)) == everything - taken
     assert np.isfinite(lists["score"]).all()
+
+
+def test_a_relation_is_sorted_once_and_the_model_keeps_none_of_trainings_forms(planted):
+    job = Job.of(planted.train, None, 0.1, 0, "cpu", False)
+    inner, _ = job.set_aside()
+    assert inner.relation(BUNDLE_ITEM).pattern is job.relation(BUNDLE_ITEM).pattern
+    assert len(inner.relation(USER_BUNDLE).weight) < len(job.relation(USER_BUNDLE).weight)
+    seen = eb.CrossCBR(epochs=1, hide_batch=True).run(job).catalogue.seen
+    assert not {"T", "symmetric", "transposed", "keys"} & {*vars(seen), *vars(seen.pattern)}
+    assert not job.validated

@@ -50,3 +50,20 @@ def test_a_walk_predicts_only_what_it_reaches():
     users, items = eb.transforms.PseudoItems(eb.RP3beta(), k=10)(graph)["user", "may_like", "item"].edge_index
     assert len(users)
     assert (users // 3 == items // 5).all()
+
+
+@pytest.mark.parametrize("with_ids", [True, False])
+def test_of_very_many_items_only_the_most_used_are_predicted(tables, monkeypatch, with_ids):
+    monkeypatch.setattr(eb.transforms.pseudo_items, "_CANDIDATES", 2)
+    graph = eb.from_frames(**tables)
+    names = graph["item"].ids
+    if not with_ids:
+        del graph["item"].ids
+    users, items = PseudoItems(eb.Popularity(), k=3)(graph)[PSEUDO_ITEM].edge_index.numpy()
+    # Di has only a rare item, which tells the generator nothing.
+    assert list(zip(graph["user"].ids[users], names[items], strict=True)) == [
+        ("ann", "drum"),
+        ("bo", "drum"),
+        ("cy", "sax"),
+        ("ed", "sax"),
+    ]
