@@ -50,14 +50,14 @@ def read_text(file: IO[bytes], name: str, known: Collection[str]) -> pd.DataFram
 def as_utf8(file: IO[bytes], name: str) -> bytes:
     """With `\\n` after each line. Bytes that are not text become U+FFFD, so that only their cell is lost."""
     buffered, data = io.BufferedReader(file), io.BytesIO()  # type: ignore[type-var]
-    text = io.TextIOWrapper(buffered, json.detect_encoding(buffered.peek(4)), errors="replace")
-    while chunk := text.read(_CHUNK):
-        data.write(chunk.replace("\ufeff", "").encode())  # Joined exports repeat their byte-order mark.
+    with io.TextIOWrapper(buffered, json.detect_encoding(buffered.peek(4)), errors="replace") as text:
+        while chunk := text.read(_CHUNK):
+            data.write(chunk.replace("\ufeff", "").encode())  # Joined exports repeat their byte-order mark.
     data.write(b"\n")
     content = data.getvalue()
     if content.isspace():
         raise InputError(f"{name} is empty.")
-    if b"\0" in content[:1000]:
+    if b"\0" in content[:100]:
         raise InputError(f"{name} is not a text file. Save it as CSV, or as Parquet ending in .parquet.")
     return content
 

@@ -55,15 +55,13 @@ def read_split(folder: PathLike, columns: Columns = None) -> Split:
         raise InputError(f"In {folder}, one of valid and test holds bundles and the other items.")
     nothing = next(iter(found.values())).iloc[:0]
     valid, test = (found.get(part, nothing) for part in _PARTS)
-    refit, unchanged = _read_refit(folder, columns)
     if crosscbr_layout.is_layout(folder):
         train = crosscbr_layout.read_train(folder)
     else:
-        listed = [*_read_ids(folder / _IDS), *(rows[list(one[::2])] for one, (_, rows) in refit.items())]
         held_out = [frame[["user", schema.target_of(frame)]] for frame in found.values()]
-        train = graph_of(_read_tables(folder, columns), listed, held_out)
-    if refit or unchanged:
-        train_valid = _with_relations(train, refit, unchanged)
+        train = graph_of(_read_tables(folder, columns), _read_ids(folder, columns), held_out)
+    if (folder / _TRAIN_VALID).is_dir():
+        train_valid = _read_refit(folder, columns, train)
         valid, test = (_as_written(part) for part in (valid, test))
     else:
         train_valid = _with_pairs(train, valid)
@@ -129,34 +127,33 @@ def _as_written(pairs: pd.DataFrame) -> pd.DataFrame:
     return pairs.assign(time=read_times(pairs, "pairs")).replace({"time": {-np.inf: np.nan}})
 
 
-def _read_ids(folder: Path) -> list[pd.DataFrame]:
-    paths = {
-        name: path for name in schema.NODE_TYPES if folder.is_dir() and (path := find_table(folder, name))
-    }
-    return [checked_table(read_rows(path, {}), name, (name,)) for name, path in paths.items()]
+def _read_ids(folder: Path, columns: Columns) -> list[pd.DataFrame]:
+    """The tables of a written split that name the nodes with no row left in `train`."""
+    if (folder / _IDS).is_dir():
+        paths = {name: path for name in schema.NODE_TYPES if (path := find_table(folder / _IDS, name))}
+        return [checked_table(read_rows(path, {}), name, (name,)) for name, path in paths.items()]
+    refit = _read_tables(folder / _TRAIN_VALID, columns) if (folder / _TRAIN_VALID).is_dir() else {}
+    return [rows[list(edge_type[::2])] for edge_type, (_, rows) in refit.items()]
 
 
-def _read_refit(folder: Path, columns: Columns) -> tuple[Relations, list[schema.EdgeType]]:
-    """The relations in which a written `train_valid` differs from `train`, and those that it shares."""
-    paths = find_tables(folder / _TRAIN_VALID) if (folder / _TRAIN_VALID).is_dir() else {}
-    unchanged = []
+def _read_refit(folder: Path, columns: Columns, train: HeteroData) -> HeteroData:
+    """It has the nodes of `train`, and shares the relations whose files are the same."""
+    graph, paths = copy.copy(train), find_tables(folder / _TRAIN_VALID)
+    kept = set()
     for name, edge_type in schema.PAIR_TABLES.items():
-        own, other = paths.get(name), find_table(folder, name)
-        if own and other and filecmp.cmp(own, other, shallow=False):
-            unchanged.append(edge_type)
+        if name in paths and (path := find_table(folder, name)) and filecmp.cmp(paths[name], path, False):
+            kept.add(edge_type)
             del paths[name]
     relations = relations_in({name: read_rows(path, renames(columns, name)) for name, path in paths.items()})
-    return {one: rows for one, rows in relations.items() if one not in unchanged}, unchanged
-
-
-def _with_relations(graph: HeteroData, relations: Relations, kept: list[schema.EdgeType]) -> HeteroData:
-    """A graph with the same nodes, which has these relations and shares the `kept` ones."""
-    graph = copy.copy(graph)
     for edge_type in set(graph.edge_types).difference(kept, relations):
         del graph[edge_type]
-    for edge_type, (table, rows) in relations.items():
+    for edge_type in [one for one in relations if one not in kept]:
         graph[edge_type].pop("time", None)
-        set_edges(graph, edge_type, positions_of(graph, edge_type, rows), times_of(table, rows))
+        pairs, time = (
+            positions_of(graph, edge_type, relations[edge_type][1]),
+            times_of(*relations.pop(edge_type)),
+        )
+        set_edges(graph, edge_type, pairs, time)
     return graph
 
 

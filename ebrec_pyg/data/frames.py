@@ -65,7 +65,6 @@ def graph_of(
     for edge_type in list(relations):
         # Popped, so that the rows of a large log are freed before its edges are sorted.
         time = times_of(*relations.pop(edge_type))
-        pa.default_memory_pool().release_unused()
         pairs = torch.stack([positions.pop((edge_type, node_type)) for node_type in edge_type[::2]])
         set_edges(graph, edge_type, pairs, time)
     return graph
@@ -73,6 +72,7 @@ def graph_of(
 
 def set_edges(graph: HeteroData, edge_type: EdgeType, pairs: Tensor, time: Tensor | None = None) -> None:
     """Store each pair once: an interaction at its latest time, anything else at its first."""
+    pa.default_memory_pool().release_unused()  # The text of the rows, which Arrow would keep for reuse.
     once = schema.once(edge_type, pairs, schema.size(graph, edge_type)[1], time)
     graph[edge_type].edge_index = pairs[:, once].long()
     if time is not None:

@@ -64,8 +64,12 @@ def add_nodes(
 
 def positions_of(graph: HeteroData, edge_type: EdgeType, frame: pd.DataFrame) -> Tensor:
     """The `[2, rows]` positions of a table whose ids are all in the graph."""
-    ends = ((IdMap.of(graph, end), *pd.factorize(frame[end])) for end in edge_type[::2])
-    return torch.from_numpy(np.stack([ids.positions(distinct)[codes] for ids, codes, distinct in ends]))
+    ends = []
+    for end in edge_type[::2]:
+        codes, distinct = factorized(frame, "pairs", end)
+        ends.append(IdMap.of(graph, end).positions(distinct).astype(np.int32)[codes])
+        refuse_rows(frame, "pairs", ends[-1] < 0, "is not among the split's ids", end)
+    return torch.from_numpy(np.stack(ends))
 
 
 def check_spellings(node_type: str, unmatched: dict[str, pd.Index | np.ndarray], shared: int) -> None:
@@ -88,14 +92,25 @@ def _column(table: str, frame: pd.DataFrame, node_type: str) -> _Column:
     codes, distinct = factorized(frame, table, node_type)
     if not isinstance(distinct.dtype, pd.StringDtype):  # Text stays in Arrow, which is much faster.
         distinct = pd.Index(as_ids(distinct, f"{name}, column {node_type!r}"))
+    column = _Column(name, codes.astype(np.int32), distinct)
     if "file" in frame.attrs and are_text(distinct):
-        if (rounded := distinct.str.fullmatch(_ROUNDED)).any():
-            cause = "is a rounded number, and the id is lost; export the column as text"
-            refuse_rows(frame, table, rounded[codes], cause, node_type)
-        if len(empty := distinct[distinct.isin(_PLACEHOLDERS)]):
-            message = f"{name}: {few(empty)} counts as one {node_type}. If it means none, remove those rows."
-            warnings.warn(message, DataWarning, stacklevel=7)
-    return _Column(name, codes.astype(np.int32), distinct)
+        _check_export(frame, node_type, column)
+    return column
+
+
+def _check_export(frame: pd.DataFrame, node_type: str, column: _Column) -> None:
+    """Any text is an id, but some is far more likely the work of a spreadsheet or a database."""
+    name, codes, distinct = column
+    if (rounded := distinct.str.fullmatch(_ROUNDED)).any():
+        cause = "is a rounded number, and the id is lost; export the column as text"
+        refuse_rows(frame, name, rounded[codes], cause, node_type)
+    if len(empty := distinct[distinct.isin(_PLACEHOLDERS)]):
+        message = f"{name}: {few(empty)} counts as one {node_type}. If it means none, remove those rows."
+        warnings.warn(message, DataWarning, stacklevel=8)
+    floats = distinct[distinct.str.endswith(".0")]
+    if len(floats) > 2 and _among(pa.array(floats.str[:-2]), pa.array(distinct)).sum() > 2:
+        message = f"{name} has {node_type}s such as {floats[0]!r} both with and without the '.0'"
+        warnings.warn(f"{message}, and they count as two.", DataWarning, stacklevel=8)
 
 
 def _numbered(node_type: str, columns: list[_Column]) -> tuple[pd.Index, list[np.ndarray]]:
@@ -123,12 +138,14 @@ def _check_ids_meet(node_type: str, ids: pd.Index, masks: dict[str, np.ndarray])
         warnings.warn(f"Two tables have no {node_type} in common: {both}.", DataWarning, stacklevel=6)
 
 
-def _among(ids: pd.Index, others: pd.Index) -> np.ndarray:
+def _among(ids: pa.Array, others: pa.Array) -> np.ndarray:
     """`isin` of pandas makes a Python object of each id."""
-    return pc.is_in(pa.array(ids), pa.array(others)).to_numpy(zero_copy_only=False)
+    return pc.is_in(ids, others).to_numpy(zero_copy_only=False)
 
 
-def _plain(ids: pd.Index | np.ndarray) -> pd.Index:
-    """Without what exports add or lose: spaces, letter case, leading zeros and a trailing `.0`."""
-    text = pd.Index(ids).astype("string[pyarrow]").str.strip().str.lower()
-    return text.str.replace(r"[.,]0+$", "", regex=True).str.lstrip("0")
+def _plain(ids: pd.Index | np.ndarray) -> pa.Array:
+    """Without what exports change: Unicode form, letter case, spaces, and how a number is written."""
+    text = pc.utf8_lower(pc.utf8_normalize(pa.array(pd.Index(ids).astype("string[pyarrow]")), "NFKC"))
+    # 1.000 is a thousand, and 1.0 is one.
+    text = pc.replace_substring_regex(pc.utf8_trim_whitespace(text), r"[., ](\d{3})\b|[.,]0+$", r"\1")
+    return pc.ascii_ltrim(text, "0")

@@ -17,8 +17,8 @@ from ebrec_pyg.errors import DataWarning, InputError
 Moment: TypeAlias = float | str | date | np.datetime64
 
 _NO_TIME = ["", "NULL", "null", "\\N", "NA", "N/A", "NaT", "NaN", "nan", "0000-00-00", "0000-00-00 00:00:00"]
-# The years 2000 to 2050, as a spreadsheet counts days.
-_SERIALS = (36526, 55153)
+# The years 2000 to 2050, as a spreadsheet counts days and as Unix counts seconds.
+_SERIALS, _SECONDS = (36526, 55153), (946_684_800, 2_556_144_000)
 _SERIAL_ADVICE = "look like a spreadsheet's day numbers; if they are, format the column as dates"
 # Spreadsheets' two-digit years, which pandas does not recognise by itself.
 _SHORT_YEARS = [
@@ -51,10 +51,9 @@ def read_milliseconds(frame: pd.DataFrame, table: str) -> np.ndarray:
     _refuse_rounded(frame, table, text := frame["time"].astype("string"))
     times = pd.to_numeric(text, errors="coerce").astype(float)
     refuse_rows(frame, table, ~np.isfinite(times), "is not a number of milliseconds", "time")
-    if _are_serials(times):
-        raise InputError(
-            f"{source(frame, table)}: the times are days, as a spreadsheet counts them, not milliseconds."
-        )
+    for unit, (first, last) in (("days, as a spreadsheet counts them", _SERIALS), ("seconds", _SECONDS)):
+        if times.between(first, last).all():
+            raise InputError(f"{source(frame, table)}: the times must be milliseconds, but are {unit}.")
     return times.to_numpy() / 1000
 
 
@@ -78,7 +77,7 @@ def _from_text(frame: pd.DataFrame, table: str) -> pd.Series:
     except pa.ArrowInvalid:
         return _dates(frame, table, text)
     times = pd.Series(numbers.to_numpy(zero_copy_only=False))
-    if "file" in frame.attrs and _are_serials(times):
+    if "file" in frame.attrs and times.count() and times.dropna().between(*_SERIALS).all():
         message = f"{source(frame, table)}: the times are taken as numbers, but {_SERIAL_ADVICE}."
         warnings.warn(message, DataWarning, stacklevel=2)
     return times
@@ -96,10 +95,6 @@ def _with_decimal_points(frame: pd.DataFrame, table: str, text: pd.Series) -> pd
 def _refuse_rounded(frame: pd.DataFrame, table: str, text: pd.Series) -> None:
     rounded = text.str.fullmatch(r"\d([.,]\d{1,5})?E\+\d\d", na=False)
     refuse_rows(frame, table, rounded, "was rounded by a spreadsheet; export the table again", "time")
-
-
-def _are_serials(times: pd.Series) -> bool:
-    return bool(_SERIALS[0] <= times.min() and times.max() <= _SERIALS[1])
 
 
 def _dates(frame: pd.DataFrame, table: str, text: pd.Series) -> pd.Series:

@@ -1,3 +1,5 @@
+import shutil
+
 import pandas as pd
 import pytest
 
@@ -55,6 +57,8 @@ def test_a_written_split_reads_back(tables, tmp_path, suffix):
     for part in ("train", "train_valid"):
         assert str(as_lists(getattr(back, part))) == str(as_lists(getattr(split, part)))
     assert back.test["bundle"].tolist() == split.test["bundle"].tolist()
+    shutil.rmtree(tmp_path / "split/ids")
+    assert str(as_lists(eb.read_split(tmp_path / "split").train_valid)) == str(as_lists(split.train_valid))
     with pytest.raises(eb.InputError, match="already exists"):
         write_split(split, tmp_path / "split")
 
@@ -141,6 +145,8 @@ def test_what_an_export_did_to_ids_and_times_is_named(tmp_path):
         read("1e5;a;1\n1,23E+11;a;1")
     with pytest.warns(DataWarning, match="'NULL' counts as one user"):
         read("NULL;a;1")
+    with pytest.warns(DataWarning, match="with and without"):
+        read("\n".join(f"{user}{end};a;1" for user in range(3) for end in ("", ".0")))
     with pytest.warns(DataWarning, match="spreadsheet's day numbers"):
         assert read("ann;a;45323,5")[USER_BUNDLE].time.tolist() == [45323.5]
 

@@ -86,7 +86,10 @@ def test_names_what_is_wrong(frame, message):
         eb.from_frames(frame)
 
 
-@pytest.mark.parametrize(("one", "other"), [(1, "1"), ("1", "1.0"), ("007", "7"), ("Ann", "ann ")])
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [(1, "1"), ("1", "1.0"), ("007", "7"), ("Ann", "ann "), ("1000", "1.000"), ("é", "e\u0301")],
+)
 def test_refuses_ids_that_just_miss_each_other(one, other):
     with pytest.raises(eb.InputError, match="The user ids are"):
         eb.from_frames(pairs([one], [1]), pd.DataFrame({"user": [other], "item": [1]}))

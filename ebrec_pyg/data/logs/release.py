@@ -22,4 +22,8 @@ def read_columns(path: Path, mapping: dict[str, str]) -> pd.DataFrame:
         if list(map(folded, frame.columns)).count(ours) != 1:
             raise InputError(f"{path} needs one {theirs!r} column; it has {list(frame.columns)}.")
     frame = frame.rename(columns=folded)[list(mapping.values())]
-    return checked_table(frame, path.name, tuple(name for name in NODE_TYPES if name in frame))
+    ids = tuple(name for name in NODE_TYPES if name in frame)
+    # These ids are integers, also where pandas has saved them as floats.
+    return checked_table(frame, path.name, ids).assign(
+        **{one: frame[one].str.removesuffix(".0") for one in ids}
+    )

@@ -35,7 +35,9 @@ def write_parquet(folder):
             part.set_index(frame.columns[0]).to_parquet(folder / name / f"part.{number}.parquet")
 
 
-@pytest.mark.parametrize("write", [write_csv, write_parquet])
+@pytest.mark.parametrize(
+    "write", [write_csv, write_parquet, lambda folder: write_csv(folder, INTERACTIONS.astype(float))]
+)
 def test_each_latest_interaction_brings_its_list_as_logged_and_minus_one_brings_none(tmp_path, write):
     (tmp_path / "CW10M").mkdir()
     write(tmp_path / "CW10M")
