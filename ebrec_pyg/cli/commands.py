@@ -174,12 +174,21 @@ def fit(
         except eb.training.Interrupted:
             status = _INTERRUPTED
         if processes.is_first(group):
-            model.save(out)
+            _save(model, out, was_interrupted=bool(status))
             saved = f"Saved {type(model).__name__} to {out}"
             _say(f"Interrupted. {saved}, with the best epoch so far." if status else f"{saved}.")
             if status and checkpoint:
                 _say("The same command resumes the training.")
     click.get_current_context().exit(status)
+
+
+def _save(model: Any, out: Path, was_interrupted: bool) -> None:
+    """A first Ctrl-C now would throw a whole fit away, so it lets the save end."""
+    ctrl_c = eb.training.interrupts.CtrlC()
+    with ctrl_c.watched(announce=True):
+        if not was_interrupted:
+            ctrl_c.defer()
+        model.save(out)
 
 
 def _training_data(data: str, valid: float | None, columns: dict[str, str]) -> dict[str, Any]:

@@ -109,7 +109,7 @@ class Recommender(Serving):
     def run(self, job: Job) -> Self:
         """`fit`, on arguments that are already checked. Fits of one job share its sorted relations."""
         self.check(job)
-        with job.control.ctrl_c.watched():
+        with job.control.ctrl_c.watched(announce=job.progress):
             self._adopt(self.assemble(job, *self.learn(job)))
         job.validated.clear()
         if job.control.should_stop():

@@ -24,6 +24,7 @@ from ebrec_pyg.training.trainable import Schedule, Trainable
 Validator: TypeAlias = Callable[..., dict[str, float]]
 
 CRITERION = "ndcg@20"
+_SHOWN = ("loss", CRITERION)
 
 
 class _Stopped(Exception):
@@ -60,9 +61,8 @@ def train(
     checkpoint = control.checkpoint
     file = checkpoint and _resume(state, schedule, checkpoint, control)
     history, is_over = state.history, _is_over(state.history, schedule)
-    with tqdm(
-        None, progress, schedule.epochs, unit="epoch", initial=len(history), disable=not progress
-    ) as bar:
+    bar = tqdm(None, progress, schedule.epochs, unit="epoch", initial=len(history), disable=not progress)
+    with bar:
         while not is_over:
             try:
                 row = _next_row(state, run_epoch, schedule, validate)
@@ -75,8 +75,11 @@ def train(
             is_over = control.should_stop() or _is_over(history, schedule)
             if checkpoint and file and control.team.rank == 0 and (is_over or checkpoint.is_due()):
                 checkpoint.write(file, state.tensors(), history)
-            bar.set_postfix({name: row[name] for name in ("loss", CRITERION) if name in row}, refresh=False)
-            bar.update()
+            if not control.ctrl_c.pressed:
+                bar.set_postfix({name: row[name] for name in _SHOWN if name in row}, refresh=False)
+                bar.update()
+        # A Ctrl-C also ends whatever stderr is piped to, and a failed write would lose the model.
+        bar.disable |= control.ctrl_c.pressed
     network.load_state_dict(state.best, strict=False)
     network.zero_grad()
     return _table(history)

@@ -13,11 +13,11 @@ from ebrec_pyg.models import network
 from ebrec_pyg.ranking import blocks
 
 MODELS = {
-    "hidden": eb.EBRec(epochs=3, dim=16, generator=eb.MFBPR(epochs=1)),
-    "stages": eb.BGCN(epochs=2, dim=8),
-    "stopping": eb.MFBPR(epochs=40, patience=1, lr=0.3),
-    "one row": eb.MFBPR(epochs=1, batch_size=1),
-    "replicated": eb.UltraGCN(epochs=2),
+    "hidden": eb.EBRec(epochs=3, dim=16, generator=eb.MFBPR(epochs=1, batch_size=500)),
+    "stages": eb.BGCN(epochs=2, dim=8, batch_size=200),
+    "stopping": eb.MFBPR(epochs=40, patience=1, lr=0.3, batch_size=200),
+    "empty shares": eb.MFBPR(epochs=1, batch_size=3),
+    "replicated": eb.UltraGCN(epochs=2, batch_size=200),
     "parts": eb.Blend(epochs=2),
     "sampled": eb.InductiveEBRec(epochs=2, softmax_limit=10),
 }
@@ -38,7 +38,7 @@ def summary(model, split):
 
 def refusal(**call):
     try:
-        eb.MFBPR(epochs=1).fit(**call, progress=False, group=dist.group.WORLD)
+        eb.MFBPR(epochs=1, batch_size=500).fit(**call, progress=False, group=dist.group.WORLD)
     except eb.InputError as error:
         return str(error)
 

@@ -127,16 +127,21 @@ def wait_for(folder, process):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGINT")
-def test_the_command_saves_what_it_has_and_ends_with_130(planted, tmp_path):
+@pytest.mark.parametrize("reader_ends", [False, True])
+def test_the_command_saves_what_it_has_and_ends_with_130(planted, tmp_path, reader_ends):
     write_split(planted, tmp_path / "split")
-    line = "fit split --model mfbpr --epochs 100000 --set patience=none --checkpoint state --out m --quiet"
+    line = "fit split --model mfbpr --epochs 100000 --set patience=none --checkpoint state --out m"
     command = [sys.executable, "-m", "ebrec_pyg", *line.split()]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
         wait_for(tmp_path / "state", process)
         process.send_signal(signal.SIGINT)
-        said = process.communicate()[1]
-    assert process.returncode == 130
-    assert "Interrupted. Saved MFBPR to m, with the best epoch so far." in said
+        if reader_ends:  # As `tee` does, which gets the same Ctrl-C.
+            process.stderr.close()
+        else:
+            said = process.communicate()[1]
+            assert process.returncode == 130
+            assert "Another Ctrl-C gives it up" in said
+            assert "Interrupted. Saved MFBPR to m, with the best epoch so far." in said
     model, split = eb.load(tmp_path / "m"), eb.read_split(tmp_path / "split")
     assert eb.evaluate(model, split.valid)["ndcg@20"] == pytest.approx(model.history["ndcg@20"].max())
 
@@ -145,4 +150,11 @@ def test_the_command_leaves_an_earlier_model_if_it_has_no_epoch(folder, at_step,
     eb.Popularity().fit(eb.read_graph(folder)).save(tmp_path / "m")
     at_step(1, ctrl_c)
     assert CliRunner().invoke(main, ["fit", str(folder), "--out", str(tmp_path / "m")]).exit_code == 130
+    assert isinstance(eb.load(tmp_path / "m"), eb.Popularity)
+
+
+def test_a_ctrl_c_lets_the_command_finish_saving(folder, tmp_path, monkeypatch):
+    write = eb.models.storage.write
+    monkeypatch.setattr(eb.models.storage, "write", lambda *arguments: (ctrl_c(), write(*arguments)))
+    CliRunner().invoke(main, ["fit", str(folder), "--model", "popularity", "--out", str(tmp_path / "m")])
     assert isinstance(eb.load(tmp_path / "m"), eb.Popularity)
