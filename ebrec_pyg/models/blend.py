@@ -98,9 +98,8 @@ class Blend(PathRanker):
         mixture = super().scorer(fitted)
         parts = {key.split(" ", 1)[1]: _vectors(fitted, tensors) for key, tensors in _parts(fitted).items()}
         is_chosen = fitted.catalogue.seen.column_sum > 0
-        signals = {
-            name: _centred(part, is_chosen, mixture.traits["popular"] > 0) for name, part in parts.items()
-        }
+        has_record = mixture.traits.named["popular"] > 0
+        signals = {name: _centred(part, is_chosen, has_record) for name, part in parts.items()}
         return replace(mixture, signals=mixture.signals | signals, embedding=next(iter(parts.values()), None))
 
     def extend(self, fitted: Fitted) -> dict[str, Tensor]:

@@ -10,6 +10,7 @@ from torch import Tensor
 from ebrec_pyg.data import schema
 from ebrec_pyg.models.fitted import Profiles
 from ebrec_pyg.models.scorers import Reason, ServesNewcomers
+from ebrec_pyg.models.traits import Traits
 from ebrec_pyg.nn import Adjacency
 
 USER_GATES, TARGET_GATES = 3, 2
@@ -25,19 +26,16 @@ class Mixture:
     Attributes:
         signals: Features of a user and a target, as scorers.
         traits: Features of a target alone.
-        usual_fame: The trait `popular` of the usual choice.
         weights: For each feature, one for each gate.
         newcomer_weights: The same, for users of whom some signals know nothing.
-        at_once: How many users the signals are asked for. A path can cross far more nodes than there are
-            targets, and fills a table of them for each user.
+        at_once: How many users the signals are asked for at a time.
         embedding: The scorer whose vectors stand for the mixture.
     """
 
     target: schema.Target
     profiles: Profiles
     signals: dict[str, Any]
-    traits: dict[str, Tensor]
-    usual_fame: Tensor
+    traits: Traits
     weights: dict[str, Tensor]
     newcomer_weights: dict[str, Tensor]
     at_once: int
@@ -45,7 +43,7 @@ class Mixture:
 
     @property
     def device(self) -> torch.device:
-        return self.traits["popular"].device
+        return self.traits.usual_fame.device
 
     def __call__(self, users: Tensor) -> Tensor:
         blocks = [self._scores(block) for block in users.split(self.at_once)]
@@ -60,9 +58,9 @@ class Mixture:
         return torch.stack([torch.ones_like(targets), targets, others], dim=1)
 
     @cached_property
-    def target_gates(self) -> Tensor:
-        fame = self.traits["popular"]
-        return torch.stack([(fame - self.usual_fame) / 2, self.traits["not yet chosen"]], dim=1)
+    def trait_weights(self) -> Tensor:
+        """`[traits, gates]`."""
+        return torch.stack([self.weights[name] for name in self.traits.named])
 
     def for_users(self, profiles: Profiles) -> "Mixture":
         signals = {
@@ -74,8 +72,8 @@ class Mixture:
 
     def reasons(self, user: int, target: int) -> list[Reason]:
         users = torch.tensor([user], device=self.device)
-        gates = torch.cat([self.user_gates(users)[0], self.target_gates[target]])
-        parts = {name: [Reason("", trait[target, None])] for name, trait in self.traits.items()}
+        gates = torch.cat([self.user_gates(users)[0], self.traits.gates[:, target]])
+        parts = {name: [Reason("", trait[target, None])] for name, trait in self.traits.named.items()}
         parts |= {name: signal.reasons(user, target) for name, signal in self.signals.items()}
         return [
             reason._replace(name=name, values=reason.values * (weights @ gates))
@@ -102,22 +100,17 @@ class Mixture:
     def _scores(self, users: Tensor) -> Tensor:
         """`[targets, users]`."""
         gates = self.user_gates(users)
-        trait_gates = torch.cat([gates @ self._trait_weights[:, :USER_GATES].T, gates[:, :1]], dim=1)
-        scores = self._trait_table @ trait_gates.T
+        by_user = self.trait_weights[:, :USER_GATES] @ gates.T
+        scores = (self.traits.table.T @ by_user).add_(self._gated_traits)
         for name, signal in self.signals.items():
             by_user, by_target = self.weights[name].split([USER_GATES, TARGET_GATES])
             feature = signal(users).T
             scores.addcmul_(feature, gates @ by_user)
-            scores.addcmul_(feature, self.target_gates @ by_target[:, None])
+            scores.addcmul_(feature, (by_target @ self.traits.gates).unsqueeze(1))
         return scores
 
     @cached_property
-    def _trait_table(self) -> Tensor:
-        """The traits, and in a last column all that they add through the targets' gates."""
-        traits = torch.stack(list(self.traits.values()), dim=1)
-        gated = traits * (self.target_gates @ self._trait_weights[:, USER_GATES:].T)
-        return torch.cat([traits, gated.sum(1, keepdim=True)], dim=1)
-
-    @cached_property
-    def _trait_weights(self) -> Tensor:
-        return torch.stack([self.weights[name] for name in self.traits])
+    def _gated_traits(self) -> Tensor:
+        """`[targets, 1]`: all that the traits add through the targets' gates."""
+        by_gate = self.trait_weights[:, USER_GATES:].T @ self.traits.table
+        return (by_gate * self.traits.gates).sum(0).unsqueeze(1)

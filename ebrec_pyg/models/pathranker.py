@@ -12,14 +12,15 @@ from ebrec_pyg.models.job import Job
 from ebrec_pyg.models.mixture import Mixture
 from ebrec_pyg.models.paths import path_signals, paths_to
 from ebrec_pyg.models.space import Range
+from ebrec_pyg.models.traits import traits_of
 from ebrec_pyg.models.weighing import ungated, weigh
-from ebrec_pyg.nn import Adjacency
 from ebrec_pyg.nn.dense import block_rows
 from ebrec_pyg.ranking import HeldOut
 
 # Each counts a target's share of the latest pairs.
 _RECENT = {"popular lately": 1 / 4, "popular just now": 1 / 32}
 _TRAIT_PRIORS = {"popular": 0.5, "size": -0.1}
+_FEWEST_USERS = 16
 
 
 class PathRanker(Recommender):
@@ -43,18 +44,15 @@ class PathRanker(Recommender):
         inner, valid = job.set_aside()
         held_out = None if valid is None else HeldOut.checked(valid, inner.catalogue)
         tensors, history = self.features(inner, valid)
-        mixture = self.with_priors(self.scorer(self.assemble(inner, tensors, history)))
-        if held_out is not None:
-            with torch.no_grad():
-                mixture = weigh(mixture, held_out.new_pairs(), self.prior, inner)
+        weights = self._weights(inner, tensors, history, held_out)
         if inner is not job:
             # The pairs set aside have chosen the weights. Now they lie on the paths too.
+            del inner, held_out, tensors
             tensors, _ = self.features(job, None, history)
-            mixture = _with_weights(
-                self.with_priors(self.scorer(self.assemble(job, tensors, history))), mixture
-            )
-        tensors |= nested("weights", mixture.weights) | nested("newcomer", mixture.newcomer_weights)
-        return tensors | {"cold": job.without_rows(self.kept_relations(job.target))}, history
+            # Holding pairs out can empty a small table. Features that validation never saw keep their priors.
+            priors = self._weights(job, tensors, history, None)
+            weights = {name: weights.get(name, prior) for name, prior in priors.items()}
+        return tensors | weights | {"cold": job.without_rows(self.kept_relations(job.target))}, history
 
     def features(
         self, job: Job, valid: pd.DataFrame | None, earlier: pd.DataFrame | None = None
@@ -71,63 +69,33 @@ class PathRanker(Recommender):
 
     def with_priors(self, mixture: Mixture) -> Mixture:
         priors = _TRAIT_PRIORS | {name: path.prior for name, path in paths_to(mixture.target).items()}
-        device = mixture.device
-        weights = {name: ungated(priors.get(name, 0), device) for name in [*mixture.traits, *mixture.signals]}
+        names = [*mixture.traits.named, *mixture.signals]
+        weights = {name: ungated(priors.get(name, 0), mixture.device) for name in names}
         return replace(mixture, weights=weights, newcomer_weights=weights)
 
     def scorer(self, fitted: Fitted) -> Mixture:
         weights, newcomer = (under(prefix, fitted.tensors) for prefix in ("weights", "newcomer"))
-        signals, traits = path_signals(fitted), _traits(fitted)
-        popularity = fitted.catalogue.seen.column_sum
-        usual_fame = (popularity * popularity.log1p()).sum() / popularity.sum()
-        at_once = block_rows(max(map(len, fitted.ids.values())), fitted.catalogue.device)
-        return Mixture(
-            fitted.target, fitted.relations, signals, traits, usual_fame, weights, newcomer, at_once
-        )
+        signals, traits = path_signals(fitted), traits_of(fitted)
+        return Mixture(fitted.target, fitted.relations, signals, traits, weights, newcomer, _at_once(fitted))
 
     def extend(self, fitted: Fitted) -> dict[str, Tensor]:
         return fitted.tensors
 
-
-def _with_weights(mixture: Mixture, weighed: Mixture) -> Mixture:
-    """Holding pairs out can empty a small table. The features that validation never saw keep their priors."""
-    return replace(
-        mixture,
-        weights={name: weighed.weights.get(name, prior) for name, prior in mixture.weights.items()},
-        newcomer_weights={
-            name: weighed.newcomer_weights.get(name, prior)
-            for name, prior in mixture.newcomer_weights.items()
-        },
-    )
+    def _weights(
+        self, job: Job, tensors: dict[str, Tensor], history: pd.DataFrame, held_out: HeldOut | None
+    ) -> dict[str, Tensor]:
+        """Both sets of weights, under the names that they are saved by."""
+        mixture = self.with_priors(self.scorer(self.assemble(job, tensors, history)))
+        if held_out is not None:
+            with torch.no_grad():
+                mixture = weigh(mixture, held_out.new_pairs(), self.prior, job)
+        return nested("weights", mixture.weights) | nested("newcomer", mixture.newcomer_weights)
 
 
-def _traits(fitted: Fitted) -> dict[str, Tensor]:
-    seen = fitted.catalogue.seen
-    popularity = seen.column_sum
-
-    def beyond_usual(values: Tensor, is_known: Tensor) -> Tensor:
-        """0 for the usual choice, and where nothing is known: a new bundle is neither helped nor hurt."""
-        weight = popularity * is_known
-        return (values - (values * weight).sum() / weight.sum().clamp(min=1)) * is_known
-
-    def mean_over(relation: Adjacency, counts: Tensor) -> Tensor:
-        total = (relation @ counts.log1p().unsqueeze(1))[:, 0]
-        return beyond_usual(total / relation.row_sum.clamp(min=1), relation.row_sum > 0)
-
-    traits = {
-        "popular": popularity.log1p(),
-        "chosen by active users": mean_over(seen.T, seen.row_sum),
-    }
-    if (shown := fitted.relations.get(schema.saw(fitted.target))) is not None:
-        traits["often shown"] = shown.column_sum.log1p()
-    traits = {
-        name: fitted.borrowed(trait) for name, trait in (traits | under("traits", fitted.tensors)).items()
-    }
-    traits["not yet chosen"] = (traits["popular"] == 0).float()
-    contents = fitted.relations.get(schema.BUNDLE_ITEM)
-    if contents is not None and fitted.target == "bundle":
-        traits["size"] = beyond_usual(contents.row_sum.log1p(), contents.row_sum > 0)
-        traits["common items"] = mean_over(contents, fitted.column_sum(schema.BUNDLE_ITEM))
-        if (used := fitted.relations.get(schema.USER_ITEM)) is not None:
-            traits["popular items"] = mean_over(contents, used.column_sum)
-    return traits
+def _at_once(fitted: Fitted) -> int:
+    """How many users to score together. A path's tables can have far more nodes than there are targets."""
+    device, widest = fitted.catalogue.device, max(map(len, fitted.ids.values()))
+    # Several tables of the targets are in use at a time. Far past the bound, each is fresh memory, which
+    # costs more than the arithmetic.
+    is_vast = len(fitted.catalogue.targets) * block_rows(widest, device) > 2 * block_rows(1, device)
+    return _FEWEST_USERS if is_vast else block_rows(widest, device)

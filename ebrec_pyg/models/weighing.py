@@ -94,7 +94,7 @@ def _sample(
     mixture: Mixture, users: Tensor, held_out: Adjacency, closed: list[Adjacency], random: torch.Generator
 ) -> _Sample:
     signals = {name: signal(users) for name, signal in mixture.signals.items()}
-    by_traits = sum(mixture.weights[name][0] * trait for name, trait in mixture.traits.items())
+    by_traits = mixture.trait_weights[:, 0] @ mixture.traits.table
     rough = by_traits.unsqueeze(1).repeat(1, len(users)).T
     for name, feature in signals.items():
         rough.addcmul_(feature, mixture.weights[name][0])
@@ -103,7 +103,7 @@ def _sample(
         rough[relation.entries_of(users)] = -torch.inf
     columns, offset, chosen = draw_candidates(rough, held_out.entries_of(users), _CANDIDATES, random)
 
-    features = {name: trait[columns] for name, trait in mixture.traits.items()}
+    features = {name: trait[columns] for name, trait in mixture.traits.named.items()}
     features |= {name: feature.gather(1, columns) for name, feature in signals.items()}
     user_gates = mixture.user_gates(users).unsqueeze(1).expand(-1, _CANDIDATES, -1)
-    return _Sample(features, torch.cat([user_gates, mixture.target_gates[columns]], dim=2), offset, chosen)
+    return _Sample(features, torch.cat([user_gates, mixture.traits.gates.T[columns]], dim=2), offset, chosen)
