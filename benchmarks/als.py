@@ -18,7 +18,7 @@ import ebrec_pyg as eb
 from ebrec_pyg.data.schema import USER_BUNDLE
 
 K = 20
-GRID = {"factors": (32, 64, 128, 256), "regularization": (30, 100, 300), "alpha": (3, 10, 30, 100)}
+GRID = {"factors": (64, 128, 256), "regularization": (30, 100, 300, 1000), "alpha": (3, 10, 30, 100, 300)}
 _DIGITS = {"fit": 2, "rank": 2, "ndcg": 4}
 
 

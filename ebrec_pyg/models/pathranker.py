@@ -94,8 +94,9 @@ class PathRanker(Recommender):
 
 def _at_once(fitted: Fitted) -> int:
     """How many users to score together. A path's tables can have far more nodes than there are targets."""
-    device, widest = fitted.catalogue.device, max(map(len, fitted.ids.values()))
-    # Several tables of the targets are in use at a time. Far past the bound, each is fresh memory, which
-    # costs more than the arithmetic.
-    is_vast = len(fitted.catalogue.targets) * block_rows(widest, device) > 2 * block_rows(1, device)
-    return _FEWEST_USERS if is_vast else block_rows(widest, device)
+    device = fitted.catalogue.device
+    users = block_rows(max(map(len, fitted.ids.values())), device)
+    # Even the shortest block can far exceed the bound on entries. Each of its tables is then memory fresh
+    # from the system, which costs more than the arithmetic.
+    entries, bound = users * len(fitted.catalogue.targets), block_rows(1, device)
+    return users if entries <= 2 * bound else _FEWEST_USERS

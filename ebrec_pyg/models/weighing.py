@@ -95,6 +95,7 @@ def _sample(
 ) -> _Sample:
     signals = {name: signal(users) for name, signal in mixture.signals.items()}
     by_traits = mixture.trait_weights[:, 0] @ mixture.traits.table
+    # Summed in the features' own layout, by column, and transposed once.
     rough = by_traits.unsqueeze(1).repeat(1, len(users)).T
     for name, feature in signals.items():
         rough.addcmul_(feature, mixture.weights[name][0])

@@ -1,5 +1,6 @@
 """PathRanker, InductiveEBRec and Blend against dense formulas, and on whatever tables there are."""
 
+import weakref
 from dataclasses import replace
 from itertools import combinations
 from unittest.mock import patch
@@ -71,6 +72,19 @@ def test_walks_extended_singly_or_carried_as_a_table_are_the_dense_product(seed,
 def test_scores_do_not_depend_on_how_many_users_are_asked_at_once(planted):
     mixture, users = eb.PathRanker().fit(planted.train, planted.valid).ranker.score, torch.arange(200).flip(0)
     torch.testing.assert_close(replace(mixture, at_once=7)(users), mixture(users))
+
+
+def test_nothing_of_the_first_run_is_kept_through_the_refit(planted):
+    first_run, features = [], eb.Blend.features
+
+    def watched(self, job, *arguments):
+        assert all(one() is None for one in first_run)
+        tensors, history = features(self, job, *arguments)
+        first_run.extend(map(weakref.ref, [job, *tensors.values()]))
+        return tensors, history
+
+    with patch.object(eb.Blend, "features", watched):
+        eb.Blend(epochs=1).fit(planted.train, progress=False)
 
 
 def test_inductive_vectors_are_the_dense_formula():
