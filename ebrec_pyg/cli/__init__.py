@@ -1,8 +1,9 @@
 """The `ebrec` command. Each subcommand imports the library only when it runs, so `--help` is instant."""
 
-from ebrec_pyg.cli import serving, studies, tuning
+from ebrec_pyg.cli import fitting, serving, studies, tuning
 from ebrec_pyg.cli.commands import main
 
+main.add_command(fitting.fit)
 main.add_command(serving.recommend)
 main.add_command(serving.add_bundles)
 main.add_command(serving.explain)

@@ -79,7 +79,7 @@ def train(
                 bar.set_postfix({name: row[name] for name in _SHOWN if name in row}, refresh=False)
                 bar.update()
         # A Ctrl-C also ends whatever stderr is piped to, and a failed write would lose the model.
-        bar.disable |= control.ctrl_c.pressed
+        bar.disable = bar.disable or control.ctrl_c.pressed
     network.load_state_dict(state.best, strict=False)
     network.zero_grad()
     return _table(history)
