@@ -17,6 +17,7 @@ nav:
       - tuning.md
       - compare.md
       - cli.md
+      - training.md
       - format.md
   - Building on it:
       - layers.md

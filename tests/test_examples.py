@@ -22,8 +22,11 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r'```(python|sh)(?: title="(.+?)")?\n(.*?)```', re.DOTALL)
 
 # The commands of these pages are run. Those of the others are only parsed.
-PAGES_WITH_DATA = {"README.md", "compare.md", "extending.md", "serving.md"}
+PAGES_WITH_DATA = {"README.md", "cli.md", "compare.md", "extending.md", "serving.md"}
 READERS_FILES = {
+    "in_stock.csv": "bundle\nbop\nska\n",
+    "log.csv": "user,item,clicked,time\n"
+    + "".join(f"{user},{user + day},{day % 2},{day}\n" for user in range(8) for day in range(8)),
     "orders.csv": "user,bundle\nzed,bop\n",
     "spring.csv": "bundle,item\nswing,sax\nswing,banjo\n",
     "visits.csv": "user,item\nzed,sax\n",
@@ -98,6 +101,7 @@ def run(words, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 @pytest.mark.usefixtures("workspace")
+@pytest.mark.filterwarnings("ignore:deny names unknown")  # An id that stands for the reader's own.
 def test_code_in_the_docs(page, monkeypatch):
     names = {"__name__": "docs"}
     for language, title, block in BLOCK.findall(page.read_text(encoding="utf-8")):
