@@ -110,6 +110,7 @@ def test_code_in_the_docs(page, monkeypatch):
         elif language == "python":
             exec(block, names)
         else:
+            shutil.rmtree("split", ignore_errors=True)  # Each block of commands makes its own.
             for words in commands(block):
                 if page.name in PAGES_WITH_DATA and "Youshu" not in words:
                     run(words, monkeypatch)
