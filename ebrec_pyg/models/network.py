@@ -8,6 +8,7 @@ from torch import Tensor
 from ebrec_pyg.data import schema
 from ebrec_pyg.models.job import Job
 from ebrec_pyg.nn import bpr_loss, sampled_softmax_loss, softmax_loss
+from ebrec_pyg.nn.attention import candidate_dots
 from ebrec_pyg.nn.dense import rows_at
 from ebrec_pyg.training import Batch, Trainable
 
@@ -48,7 +49,7 @@ class Network(Trainable, replayable=True):
 
     def ranking_loss(self, users: Tensor, targets: Tensor, batch: Batch) -> Tensor:
         if self.settings.loss == "bpr":
-            scores = (rows_at(targets, batch.candidates) * rows_at(users, batch.pairs[0]).unsqueeze(1)).sum(2)
+            scores = candidate_dots(rows_at(users, batch.pairs[0]), targets, batch.candidates)
             return bpr_loss(scores[:, 0], scores[:, 1:])
         if len(targets) <= self.settings.softmax_limit:
             return softmax_loss(users, targets, batch.pairs)

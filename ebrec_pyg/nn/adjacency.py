@@ -12,7 +12,7 @@ from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import schema
 from ebrec_pyg.errors import InputError
-from ebrec_pyg.nn.sampled import sampled_product
+from ebrec_pyg.nn.kernels import sampled_product, sparse_product
 
 Size: TypeAlias = tuple[int | None, int | None]
 
@@ -197,21 +197,11 @@ def _power(degree: Tensor, exponent: float) -> Tensor:
 
 
 class _Product(torch.autograd.Function):
-    """A CSR product is a weighted bag of rows, and on a CPU that kernel is 3 to 10 times faster."""
-
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, adjacency: Adjacency) -> Tensor:
         ctx.adjacency = adjacency
         ctx.save_for_backward(x if weight.requires_grad else None)
-        # Detached inputs select the kernel that keeps nothing for a backward pass of its own.
-        return F.embedding_bag(
-            adjacency.pattern.column,
-            x.detach().contiguous(),
-            adjacency.pattern.row_start,
-            mode="sum",
-            per_sample_weights=weight.detach().to(x.dtype),
-            include_last_offset=True,
-        )
+        return sparse_product(adjacency.pattern.row_start, adjacency.pattern.column, weight, x)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, None]:

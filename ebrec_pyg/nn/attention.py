@@ -9,7 +9,7 @@ from torch_geometric.utils import softmax
 
 from ebrec_pyg.nn.adjacency import Adjacency, Pattern
 from ebrec_pyg.nn.conv import SparseConv
-from ebrec_pyg.nn.sampled import sampled_product
+from ebrec_pyg.nn.kernels import sampled_product
 
 # Within this bound, exponentials neither overflow nor vanish in float32.
 _LOGIT_LIMIT = 30
@@ -18,6 +18,13 @@ _LOGIT_LIMIT = 30
 def edge_dots(edges: Adjacency, rows: Tensor, columns: Tensor) -> Tensor:
     """For each entry, in the order of `edges.pairs`, its row's vector times its column's."""
     return _EdgeDots.apply(rows, columns, edges.pattern)
+
+
+def candidate_dots(queries: Tensor, table: Tensor, candidates: Tensor) -> Tensor:
+    """`[n, m]`: each of `n` queries times its own `m` rows of the table, which are never gathered."""
+    owner = torch.arange(candidates.numel(), device=candidates.device) // candidates.size(1)
+    pattern = Pattern(owner, candidates.flatten(), (len(queries), len(table)))
+    return _EdgeDots.apply(queries, table, pattern).view(candidates.shape)
 
 
 class AttentionPool(SparseConv):
