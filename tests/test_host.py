@@ -72,7 +72,21 @@ def nothing_changes(split):
     assert (data(), process_state()) == before
 
 
-MODES = {"no_grad": torch.no_grad}
+@contextmanager
+def float64():
+    torch.set_default_dtype(torch.float64)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+MODES = {
+    "no_grad": torch.no_grad,
+    "inference_mode": torch.inference_mode,
+    "autocast": partial(torch.autocast, "cpu"),
+    "float64": float64,
+}
 
 
 def test_a_model_leaves_the_process_and_the_data_alone(model, split, tmp_path):
@@ -110,7 +124,7 @@ def test_studies_leave_the_process_and_the_data_alone(findings, split, caplog, l
         assert studies(split) == findings
 
 
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", ["no_grad", "inference_mode", "autocast"])
 def test_studies_in_the_callers_mode(findings, split, mode):
     with MODES[mode](), nothing_changes(split):
         assert studies(split) == findings
@@ -119,7 +133,11 @@ def test_studies_in_the_callers_mode(findings, split, mode):
 @pytest.mark.parametrize("mode", MODES)
 def test_fitting_in_the_callers_mode(model, split, mode):
     with MODES[mode]():
-        again = model.with_settings().fit(split.train)
+        if mode == "float64" and len(model.history):
+            with pytest.raises(eb.InputError, match="train in float32"):
+                model.with_settings().fit(split.train)
+            return
+        again = model.with_settings().fit(copy.deepcopy(split.train))
     assert_frame_equal(again.recommend(), model.recommend())
 
 

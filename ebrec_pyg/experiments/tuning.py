@@ -21,6 +21,7 @@ from ebrec_pyg.experiments.search import Search, Trial, extremes
 from ebrec_pyg.models import EmbeddingModel, Recommender, storage
 from ebrec_pyg.models.job import Job
 from ebrec_pyg.models.space import Space
+from ebrec_pyg.nn.modes import usual_modes
 from ebrec_pyg.ranking import HeldOut
 from ebrec_pyg.training.loop import CRITERION
 
@@ -41,6 +42,7 @@ class Tuning:
     """A row for each trial: its settings, NDCG@20 (missing if training diverged) and seconds."""
 
 
+@usual_modes()
 def tune(
     model: Recommender,
     split: Split,

@@ -21,6 +21,7 @@ from ebrec_pyg.models.fitted import Fitted
 from ebrec_pyg.models.job import Job, usable
 from ebrec_pyg.models.serving import Serving
 from ebrec_pyg.models.settings import from_description
+from ebrec_pyg.nn.modes import usual_modes
 from ebrec_pyg.training import Interrupted
 from ebrec_pyg.transforms.impressions import reaches
 from ebrec_pyg.transforms.naming import as_transform
@@ -74,6 +75,7 @@ class Recommender(Serving):
         self._refuse_ignored(set(graph.edge_types), job.target)
         return graph
 
+    @usual_modes()
     def fit(
         self,
         graph: HeteroData,
@@ -155,6 +157,7 @@ class Recommender(Serving):
             )
 
 
+@usual_modes()
 def load(folder: PathLike, device: torch.device | str = "cpu") -> Recommender:
     """Read a model that `save` wrote. No code from the folder runs."""
     description, fitted = storage.read(Path(folder), usable(device))

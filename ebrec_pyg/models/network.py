@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ebrec_pyg.data import schema
+from ebrec_pyg.errors import InputError
 from ebrec_pyg.models.job import Job
 from ebrec_pyg.nn import bpr_loss, sampled_softmax_loss, softmax_loss
 from ebrec_pyg.nn.attention import candidate_dots
@@ -26,6 +27,13 @@ class Network(Trainable, replayable=True):
 
     def __init__(self, settings: Any, job: Job, *, tables: bool = True) -> None:
         super().__init__()
+        if (
+            torch.get_default_dtype() != torch.float32
+        ):  # It is the whole process's, and so not ours to change.
+            raise InputError(
+                f"Models train in float32, and torch's default dtype is {torch.get_default_dtype()}. "
+                "Call torch.set_default_dtype(torch.float32) before fitting."
+            )
         self.settings = settings
         self.random = torch.Generator(job.device).manual_seed(job.seed)
         self.interactions = job.relation(schema.interacts(job.target))

@@ -20,6 +20,7 @@ from ebrec_pyg.models.fitted import Fitted, without_rows
 from ebrec_pyg.models.newcomers import read_profiles
 from ebrec_pyg.models.scorers import Compares, Explains, HasVectors, Reason, ServesNewcomers
 from ebrec_pyg.models.settings import Settings
+from ebrec_pyg.nn.modes import usual_modes
 from ebrec_pyg.ranking import Catalogue, Ranker
 from ebrec_pyg.ranking.ranker import Ids, Scorer, Unknown, checked_k
 
@@ -123,6 +124,7 @@ class Serving(Settings):
         ranker = self._ranker_for(user_bundle, user_item, impressions, users, columns)
         return ranker.lists(None, k, allow, deny, exclude_seen, "error").frames(group)
 
+    @usual_modes()
     def add_bundles(self, bundle_item: pd.DataFrame, *, columns: Columns = None) -> Self:
         """A model that also recommends these new bundles, from their contents alone. This one is not changed.
 
@@ -133,6 +135,7 @@ class Serving(Settings):
         wider = with_bundles(self._state, bundle_item, columns)
         return self.with_settings()._adopt(replace(wider, tensors=self.extend(wider)))
 
+    @usual_modes()
     def explain(self, user: Any, bundle: Any) -> pd.DataFrame:
         """Why a bundle (or item) has its score for a user, as rows whose `contribution` sums to that score.
 
@@ -147,6 +150,7 @@ class Serving(Settings):
             reasons = scorer.reasons(row, column)
         return answers.reasons_frame(fitted, row, column, reasons)
 
+    @usual_modes()
     def similar(
         self, bundle: Any, k: int = 10, allow: Ids | None = None, deny: Ids | None = None
     ) -> pd.DataFrame:
@@ -191,6 +195,7 @@ class Serving(Settings):
         return self._state.catalogue
 
     @property
+    @usual_modes()
     def ranker(self) -> Ranker:
         if self._ranker is None:
             fitted = self._state
@@ -207,6 +212,7 @@ class Serving(Settings):
         self._fitted, self._ranker = fitted, None
         return self
 
+    @usual_modes()
     def _ranker_for(
         self,
         user_bundle: pd.DataFrame | None,

@@ -67,7 +67,7 @@ class Adjacency:
         if weight is not None and weight.shape != pairs.shape[1:]:
             raise InputError(f"Got weights of shape {list(weight.shape)} for {pairs.size(1)} edges.")
         keys = schema.pair_keys(pairs, shape[1])
-        weight = torch.ones(len(keys), device=pairs.device) if weight is None else weight
+        weight = pairs.new_ones(len(keys), dtype=torch.float32) if weight is None else weight
         if (keys[1:] < keys[:-1]).any():
             order = keys.argsort(stable=True)
             pairs, weight = pairs[:, order], weight[order]

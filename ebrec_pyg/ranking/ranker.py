@@ -17,6 +17,7 @@ from ebrec_pyg.data.ids import are_text, as_array, few
 from ebrec_pyg.errors import DataWarning, InputError
 from ebrec_pyg.nn import Adjacency
 from ebrec_pyg.nn.dense import block_rows
+from ebrec_pyg.nn.modes import usual_modes
 from ebrec_pyg.ranking.blocks import Blocks
 from ebrec_pyg.ranking.sparse import SparseScores
 from ebrec_pyg.ranking.topk import top_k
@@ -71,6 +72,7 @@ class Ranker:
     popularity: Tensor | None = None
     """By default, that among the catalogue's users."""
 
+    @usual_modes()
     def top(
         self, users: Tensor, k: int, ruled_out: Tensor | None = None, exclude_seen: bool = True
     ) -> tuple[Tensor, Tensor]:
