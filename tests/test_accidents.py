@@ -146,3 +146,17 @@ def test_a_search_goes_on_after_any_accident(planted, tmp_path):
     list(kills(partial(tune, trials=3, study=study), tmp_path, every=2))
     resumed, whole = (tune(trials=3, study=file).trials.drop(columns="seconds") for file in (study, None))
     assert_frame_equal(resumed, whole)
+    tune(trials=4, study=study)
+    assert list(tmp_path.iterdir()) == [study]
+
+
+def test_exported_vectors_stay_a_pair(tmp_path):
+    graph = eb.datasets.synthetic(users=30, items=100, bundles=600)
+    first, second = (eb.MFBPR(epochs=1).fit(graph, 0, seed=seed) for seed in range(2))
+    first.export_vectors(tmp_path)
+    before, export = contents(tmp_path), partial(second.export_vectors, tmp_path)
+    assert outcome(export, room=2 * len(before["user_vectors.parquet"])) == REFUSED
+    assert contents(tmp_path) == before
+    for _ in kills(export, tmp_path, every=4):
+        first.export_vectors(tmp_path)
+        assert contents(tmp_path) == before

@@ -5,24 +5,12 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TypeAlias
 
+from ebrec_pyg.data.scratch import PREFIX, names_in, scratch_for
 from ebrec_pyg.errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
-
-# A killed process leaves its scratch folder behind. Readers skip it, and it blocks no later writer.
-_DRAFT = ".ebrec-"
-
-
-@contextmanager
-def draft_of(path: Path) -> Iterator[Path]:
-    """A scratch path with the same name, on the same file system, which is removed afterwards."""
-    check_parents(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=_DRAFT, dir=path.parent) as scratch:
-        yield Path(scratch, path.name)
 
 
 def publish(draft: Path, path: Path) -> None:
@@ -31,7 +19,7 @@ def publish(draft: Path, path: Path) -> None:
         with file.open("rb+") as written:
             os.fsync(written.fileno())
     if draft.is_dir() and path.is_dir():
-        for stale in path.glob(f"{_DRAFT}*"):
+        for stale in path.glob(f"{PREFIX}*"):
             stale.rename(path.parent / stale.name)
         path.rmdir()  # Only an empty folder gives way.
     elif path.is_file():
@@ -43,9 +31,10 @@ def publish(draft: Path, path: Path) -> None:
 def atomic(path: PathLike) -> Iterator[Path]:
     """Write a file or a folder at the path given to the block; it appears at `path` if the block succeeds."""
     path = Path(path).resolve()
-    with draft_of(path) as draft:
-        yield draft
-        publish(draft, path)
+    check_parents(path)
+    with scratch_for(path) as scratch:
+        yield scratch / path.name
+        publish(scratch / path.name, path)
 
 
 def check_parents(path: Path) -> None:
@@ -60,6 +49,4 @@ def existing(path: PathLike) -> Path:
 
 
 def is_vacant(folder: Path) -> bool:
-    return not folder.exists() or (
-        folder.is_dir() and all(one.name.startswith(_DRAFT) for one in folder.iterdir())
-    )
+    return not folder.exists() or (folder.is_dir() and not names_in(folder))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-_PREFIX = ".ebrec-"
+PREFIX = ".ebrec-"
 
 
 @contextmanager
@@ -17,18 +17,18 @@ def scratch_for(path: Path) -> Iterator[Path]:
     """An empty folder beside `path`, which is removed afterwards. Other writers of `path` wait until then."""
     path.parent.mkdir(parents=True, exist_ok=True)
     # The system frees a dead process's locks, so a free one marks what such a process left.
-    for lock in list(path.parent.glob(f"{_PREFIX}*.lock")):
+    for lock in list(path.parent.glob(f"{PREFIX}*.lock")):
         with suppress(OSError), _cleared(lock, wait=False):
             pass
     name = hashlib.sha256(os.fsencode(path.name)).hexdigest()[:12]  # The name itself may be too long.
-    with _cleared(path.parent / f"{_PREFIX}{name}.lock", wait=True) as scratch:
+    with _cleared(path.parent / f"{PREFIX}{name}.lock", wait=True) as scratch:
         scratch.mkdir()
         yield scratch
 
 
 def names_in(folder: Path) -> set[str]:
     """What a folder holds, apart from scratch. One that does not exist holds nothing."""
-    return {one.name for one in folder.glob("*") if not one.name.startswith(_PREFIX)}
+    return {one.name for one in folder.glob("*") if not one.name.startswith(PREFIX)}
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -12,7 +13,7 @@ from torch.distributed import ProcessGroup
 
 from ebrec_pyg.data import schema, write_table
 from ebrec_pyg.data.columns import Columns
-from ebrec_pyg.data.files import PathLike
+from ebrec_pyg.data.files import PathLike, atomic
 from ebrec_pyg.errors import InputError, NotFittedError
 from ebrec_pyg.models import answers, storage
 from ebrec_pyg.models.additions import with_bundles
@@ -177,8 +178,9 @@ class Serving(Settings):
 
     def export_vectors(self, folder: PathLike) -> None:
         """Write `vectors` to `user_vectors.parquet` and `bundle_vectors.parquet` (or `item_...`)."""
-        for kind, frame in self.vectors().items():
-            write_table(frame, Path(folder, f"{kind}_vectors.parquet"))
+        with ExitStack() as drafts:  # Neither is replaced until both are written: they only work as a pair.
+            for kind, frame in self.vectors().items():
+                write_table(frame, drafts.enter_context(atomic(Path(folder, f"{kind}_vectors.parquet"))))
 
     def save(self, folder: PathLike) -> None:
         """Write the model, whole or not at all. It replaces an earlier model, and nothing else."""
