@@ -20,7 +20,6 @@ from ebrec_pyg.models.controls import controlled
 from ebrec_pyg.models.fitted import Fitted
 from ebrec_pyg.models.job import Job, usable
 from ebrec_pyg.models.serving import Serving
-from ebrec_pyg.models.settings import from_description
 from ebrec_pyg.nn.modes import usual_modes
 from ebrec_pyg.training import Interrupted
 from ebrec_pyg.transforms.impressions import reaches
@@ -160,8 +159,7 @@ class Recommender(Serving):
 @usual_modes()
 def load(folder: PathLike, device: torch.device | str = "cpu") -> Recommender:
     """Read a model that `save` wrote. No code from the folder runs."""
-    description, fitted = storage.read(Path(folder), usable(device))
-    return from_description(description)._adopt(fitted)
+    return storage.read(Path(folder), usable(device))
 
 
 def untrained() -> pd.DataFrame:

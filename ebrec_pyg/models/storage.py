@@ -20,6 +20,7 @@ from ebrec_pyg.models import encoding
 from ebrec_pyg.models.fitted import Fitted
 from ebrec_pyg.models.manifest import FORMAT, MANIFEST, Checksums, Manifest, checksum, is_data_file
 from ebrec_pyg.models.settings import from_description
+from ebrec_pyg.ranking import Ranker
 
 _installed = cache(version)  # Each lookup parses a long file, and every fit asks.
 
@@ -60,8 +61,8 @@ def write(folder: Path, description: dict[str, Any], fitted: Fitted) -> None:
             _remove_unlisted(folder)
 
 
-def read(folder: Path, device: torch.device) -> tuple[dict[str, Any], Fitted]:
-    """The model's description, and what it was fitted to."""
+def read(folder: Path, device: torch.device) -> Any:
+    """The model, ready to answer."""
     folder = folder.resolve()
     while True:
         edition = _edition(folder)
@@ -103,11 +104,10 @@ def _edition(folder: Path) -> tuple[int, int] | None:
     return None if status is None else (status.st_ino, status.st_ctime_ns)
 
 
-def _read(folder: Path, device: torch.device) -> tuple[dict[str, Any], Fitted]:
+def _read(folder: Path, device: torch.device) -> Any:
     manifest = Manifest.read(folder)
-    description = {"model": manifest.model, "settings": manifest.settings}
     try:
-        model = from_description(description)
+        model = from_description({"model": manifest.model, "settings": manifest.settings})
     except InputError as error:
         raise InputError(
             f"Cannot build the model in {folder}, saved by ebrec_pyg {manifest.versions.get('ebrec_pyg')}. "
@@ -115,22 +115,21 @@ def _read(folder: Path, device: torch.device) -> tuple[dict[str, Any], Fitted]:
         ) from None
     files = manifest.verified(folder)
     try:
-        fitted = encoding.decode(manifest, files, device)
-        _try_out(model, fitted)
+        _try_out(model._adopt(encoding.decode(manifest, files, device)).ranker)
     except torch.OutOfMemoryError:
         raise
     except (LookupError, RuntimeError, SafetensorError, TypeError, ValueError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(f"The files in {folder} do not make a working {manifest.model}: {cause}") from error
-    return description, fitted
+    return model
 
 
-def _try_out(model: Any, fitted: Fitted) -> None:
+def _try_out(ranker: Ranker) -> None:
     """Only a scorer knows which tensors it needs. Better that it fails now than at the first request."""
-    catalogue = fitted.catalogue
+    catalogue = ranker.catalogue
     users, targets = catalogue.seen.shape
-    scores = model.scorer(fitted)(torch.tensor([users - 1], device=catalogue.device))
+    scores = ranker.score(torch.tensor([users - 1], device=catalogue.device))
     if scores.shape != (1, targets) or scores.isnan().any():
-        raise ValueError(f"its scores are not a number for each of {targets} {fitted.target}s")
-    if "cold" in fitted.tensors and fitted.tensors["cold"].shape != (users,):
+        raise ValueError(f"its scores are not a number for each of {targets} {catalogue.target}s")
+    if ranker.cold is not None and ranker.cold.shape != (users,):
         raise ValueError(f"'cold' is not a mask of {users} users")
