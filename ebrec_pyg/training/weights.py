@@ -56,7 +56,7 @@ def draw_candidates(
     # The chances lie end to end, and the places that are left sample them at even steps from a random start.
     held = torch.zeros_like(ends[:, :1]).index_put_((row,), ends.new_ones(()), accumulate=True)
     step = ends[:, -1:] / (count - held)
-    start = torch.rand(held.shape, generator=generator, device=scores.device)
+    start = torch.rand(held.shape, generator=generator, dtype=scores.dtype, device=scores.device)
     points = (torch.arange(count, device=scores.device) - held + start) * step
     columns = torch.searchsorted(ends, points, right=True).clamp_(max=scores.size(1) - 1)
     drawn = chance.gather(1, columns)
