@@ -124,9 +124,8 @@ def read_ids(values: Iterable[str], column: str, columns: dict[str, str]) -> lis
         # `Path.exists` raises for an id that is too long for a file name.
         is_path = (Path(value).suffix or os.sep in value) and os.path.exists(value)  # noqa: PTH110
         if is_path or value.lower().endswith(SUFFIXES):
-            ids += checked_columns(read_rows(Path(value), renames(columns)), value, (column,))[
-                column
-            ].tolist()
+            table = checked_columns(read_rows(Path(value), renames(columns)), value, (column,))
+            ids += table[column].tolist()
         else:
             ids.append(value)
     return ids if values else None

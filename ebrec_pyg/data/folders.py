@@ -2,8 +2,6 @@
 
 import copy
 import filecmp
-import re
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +11,7 @@ from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import crosscbr_layout, logs, schema
 from ebrec_pyg.data.columns import Columns, check_mapping, checked_pairs, checked_table, renames
+from ebrec_pyg.data.file_names import find_part, find_table, find_tables, has_parts, warn_of_unread
 from ebrec_pyg.data.files import PathLike, atomic, existing, is_vacant
 from ebrec_pyg.data.frames import graph_of, relations_in, set_edges, times_of, to_frames
 from ebrec_pyg.data.ids import IdMap, few
@@ -21,7 +20,7 @@ from ebrec_pyg.data.nodes import positions_of
 from ebrec_pyg.data.split import Split
 from ebrec_pyg.data.tables import SUFFIXES, read_rows, write_table
 from ebrec_pyg.data.times import read_times
-from ebrec_pyg.errors import DataWarning, InputError
+from ebrec_pyg.errors import InputError
 
 _PARTS = ("valid", "test")
 # Folders inside a written split: the tables for a refit, and every node, since some have no row left.
@@ -46,7 +45,7 @@ def read_graph(folder: PathLike, columns: Columns = None) -> HeteroData:
 def read_split(folder: PathLike, columns: Columns = None) -> Split:
     """Read a folder in CrossCBR's layout, or training tables beside files named `valid` and `test`."""
     folder = existing(folder)
-    found = {part: _read_pairs(path, columns) for part in _PARTS if (path := _find_part(folder, part))}
+    found = {part: _read_pairs(path, columns) for part in _PARTS if (path := find_part(folder, part))}
     if not found:
         raise InputError(
             f"{folder} has no valid or test part. Use read_graph and random_split, or `ebrec split`."
@@ -89,14 +88,14 @@ def read_held_out(path: PathLike, columns: Columns = None) -> pd.DataFrame:
             f"{path} is a MIND log, not a table of held-out pairs. Split its clicks with leave_last_out "
             "or time_split. MIND's own test file has no labels, so nothing can be evaluated on it."
         )
-    file = _find_part(path, "test") if path.is_dir() and not _has_parts(path) else path
+    file = find_part(path, "test") if path.is_dir() and not has_parts(path) else path
     if file is None:
         raise InputError(f"{path} has no test part, only tables to train on. Make one with `ebrec split`.")
     return _read_pairs(file, columns)
 
 
 def has_split(folder: PathLike) -> bool:
-    return any(_find_part(existing(folder), part) for part in _PARTS)
+    return any(find_part(existing(folder), part) for part in _PARTS)
 
 
 def write_split(split: Split, folder: PathLike, suffix: str = ".csv") -> None:
@@ -141,7 +140,11 @@ def _read_refit(folder: Path, columns: Columns, train: HeteroData) -> HeteroData
     graph, paths = copy.copy(train), find_tables(folder / _TRAIN_VALID)
     kept = set()
     for name, edge_type in schema.PAIR_TABLES.items():
-        if name in paths and (path := find_table(folder, name)) and filecmp.cmp(paths[name], path, False):
+        if (
+            name in paths
+            and (path := find_table(folder, name))
+            and filecmp.cmp(paths[name], path, shallow=False)
+        ):
             kept.add(edge_type)
             del paths[name]
     relations = relations_in({name: read_rows(path, renames(columns, name)) for name, path in paths.items()})
@@ -149,11 +152,8 @@ def _read_refit(folder: Path, columns: Columns, train: HeteroData) -> HeteroData
         del graph[edge_type]
     for edge_type in [one for one in relations if one not in kept]:
         graph[edge_type].pop("time", None)
-        pairs, time = (
-            positions_of(graph, edge_type, relations[edge_type][1]),
-            times_of(*relations.pop(edge_type)),
-        )
-        set_edges(graph, edge_type, pairs, time)
+        pairs = positions_of(graph, edge_type, relations[edge_type][1])
+        set_edges(graph, edge_type, pairs, times_of(*relations.pop(edge_type)))
     return graph
 
 
@@ -173,36 +173,6 @@ def _with_pairs(graph: HeteroData, frame: pd.DataFrame) -> HeteroData:
     return graph
 
 
-def find_tables(folder: Path) -> dict[str, Path]:
-    return {name: path for name in schema.TABLES if (path := find_table(folder, name))}
-
-
-def find_table(folder: Path, name: str) -> Path | None:
-    names = {name + suffix for suffix in SUFFIXES}
-    paths = sorted(path for path in folder.iterdir() if path.name.lower() in names)
-    if len(paths) > 1:
-        raise InputError(f"{folder} has {' and '.join(path.name for path in paths)}: keep one {name} table.")
-    if paths:
-        return paths[0]
-    # A folder named `test` can be many things, such as a part of MIND.
-    folders = (path for path in folder.iterdir() if path.name.lower() == name and path.is_dir())
-    return next((path for path in folders if name in schema.PAIR_TABLES or _has_parts(path)), None)
-
-
-def _has_parts(folder: Path) -> bool:
-    return any(folder.glob("part[-.]*")) or any(folder.glob("*=*/part[-.]*"))
-
-
-def _find_part(folder: Path, part: str) -> Path | None:
-    if not folder.is_dir():
-        return None
-    return (
-        crosscbr_layout.find_part(folder, part)
-        if crosscbr_layout.is_layout(folder)
-        else find_table(folder, part)
-    )
-
-
 def _read_tables(folder: Path, columns: Columns) -> Relations:
     paths = find_tables(folder)
     if not paths:
@@ -210,20 +180,10 @@ def _read_tables(folder: Path, columns: Columns) -> Relations:
             f"{folder} holds no table. Name the files {', '.join(schema.TABLES)}, "
             f"ending in {', '.join(SUFFIXES)}. Nor does it hold the files of KuaiRand, MIND or ContentWise."
         )
-    _warn_of_unread(folder, paths)
+    warn_of_unread(folder, paths)
     tables = {name: read_rows(path, renames(columns, name)) for name, path in paths.items()}
     check_mapping(columns, tables, schema.TABLES)
     return relations_in(tables)
-
-
-def _warn_of_unread(folder: Path, found: dict[str, Path]) -> None:
-    """Any table may be missing, so nothing else would notice `User-Items.csv` or `user_item.xlsx`."""
-    for path in sorted(folder.iterdir()):
-        letters = re.sub("[^a-z]", "", path.name.lower())
-        for name in set(schema.TABLES).difference(found):
-            if name.replace("_", "").removesuffix("s") in letters and not path.name.startswith("."):
-                message = f"{path} is not read. If it is the {name} table, save it as {name}.csv or .parquet."
-                warnings.warn(message, DataWarning, stacklevel=4)
 
 
 def _read_pairs(path: Path, columns: Columns) -> pd.DataFrame:

@@ -74,7 +74,7 @@ def _exceeds(seen: np.ndarray, chance: np.ndarray, share: float) -> bool:
 def _lookup_succeeds(held: np.ndarray, taken: csr_array, used: csr_array, contents: csr_array) -> bool:
     """Whether a held-out bundle often overlaps its user's items more than any that they did not take."""
     users, bundles = held[:, np.sort(np.unique(held[0], return_index=True)[1])[:_SAMPLED_USERS]]
-    chosen = (taken + _from_pairs(*held, taken.shape))[users]
+    chosen = (taken + _from_pairs(held[0], held[1], taken.shape))[users]
     overlap = (contents @ used[users].T.astype(float)).T.tocsr()
     overlap.data /= np.diff(contents.indptr)[overlap.indices] ** 0.5
     best_rival = (overlap - overlap.multiply(chosen)).max(axis=1).toarray().ravel()
@@ -108,7 +108,8 @@ def _rows(matrix: csr_array, rows: np.ndarray) -> np.ndarray:
 
 
 def _matrix(graph: HeteroData, edge_type: EdgeType) -> csr_array:
-    return _from_pairs(*edges(graph, edge_type).int().numpy(), size(graph, edge_type))
+    rows, columns = edges(graph, edge_type).int().numpy()
+    return _from_pairs(rows, columns, size(graph, edge_type))
 
 
 def _from_pairs(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> csr_array:

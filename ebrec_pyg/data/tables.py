@@ -6,10 +6,9 @@ import io
 import warnings
 import zlib
 from collections.abc import Iterable, Iterator
-from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import TextIO, TypeAlias
+from typing import IO, TextIO, TypeAlias, cast
 from urllib.parse import unquote
 
 import pandas as pd
@@ -17,7 +16,7 @@ import pyarrow
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
-from pandas.api.types import is_list_like
+from pandas.api.types import infer_dtype, is_list_like
 
 from ebrec_pyg.data.columns import STANDARD, Columns, joined, refuse_rows, renames, standard_names
 from ebrec_pyg.data.delimited import FORMULA, read_text
@@ -43,7 +42,7 @@ def read_table(path: PathLike, columns: Columns = None) -> pd.DataFrame:
     """
     frame = read_rows(Path(path), renames(columns)).reset_index(drop=True)
     for name, cells in frame.items():
-        if isinstance(cells.dtype, pd.StringDtype) and _has(cells, "\ufffd").any():
+        if infer_dtype(cells) == "string" and _has(cells, "\ufffd").any():
             warnings.warn(f"{path}: some of column {name!r} {_NOT_UTF8}.", DataWarning, stacklevel=2)
     return frame
 
@@ -61,7 +60,7 @@ def _read_file(path: Path, mapping: dict[str, str]) -> pd.DataFrame:
         if path.suffix.lower() == ".parquet":
             id_names = {theirs for theirs, ours in names.items() if ours in NODE_TYPES}
             return standard_names(read_parquet(path, id_names), mapping)
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+        with _opened(path, "rb") as file:
             frame = standard_names(read_text(file, str(path), names), mapping)
     except (pyarrow.ArrowException, zlib.error, OSError, EOFError) as error:
         raise InputError(f"{path} cannot be read: {str(error).strip()}") from error
@@ -72,6 +71,11 @@ def _read_file(path: Path, mapping: dict[str, str]) -> pd.DataFrame:
             cause = f"the {name} id runs over several lines; check its quotes"
             refuse_rows(frame, str(path), _has(cells, "\n"), cause)
     return frame
+
+
+def _opened(path: Path, mode: str) -> IO[bytes]:
+    is_packed = path.suffix.lower() == ".gz"
+    return cast(IO[bytes], gzip.open(path, mode, compresslevel=3) if is_packed else path.open(mode))  # noqa: SIM115
 
 
 def _has(cells: pd.Series, text: str) -> pd.Series:
@@ -110,8 +114,7 @@ def write_table(frames: Frames, path: PathLike, *, escape: bool = True) -> None:
                 for block in chain([first], blocks):
                     writer.write_table(block.cast(first.schema))
         else:
-            opener = partial(gzip.open, compresslevel=3) if draft.suffix.lower() == ".gz" else open
-            with opener(draft, "wt", encoding="utf-8", newline="") as out:
+            with io.TextIOWrapper(_opened(draft, "wb"), encoding="utf-8", newline="") as out:
                 write_csv(frames, out, escape=escape)
 
 
