@@ -75,7 +75,7 @@ def _read_file(path: Path, mapping: dict[str, str]) -> pd.DataFrame:
 
 def _opened(path: Path, mode: str) -> IO[bytes]:
     is_packed = path.suffix.lower() == ".gz"
-    return cast(IO[bytes], gzip.open(path, mode, compresslevel=3) if is_packed else path.open(mode))  # noqa: SIM115
+    return cast(IO[bytes], gzip.open(path, mode, compresslevel=3) if is_packed else path.open(mode))
 
 
 def _has(cells: pd.Series, text: str) -> pd.Series:
