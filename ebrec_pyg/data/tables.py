@@ -124,6 +124,8 @@ def write_csv(frames: Frames, out: TextIO, *, escape: bool = True) -> None:
     With `escape`, text that a spreadsheet would run gets a `'` in front, which `read_table` takes off.
     """
     for number, block in enumerate(_blocks(frames)):
+        if any(map(pyarrow.types.is_nested, block.schema.types)):
+            raise InputError("A CSV file cannot hold a column of lists: write Parquet.")
         if number == 0:
             csv.writer(out, lineterminator="\n").writerow(block.column_names)
         texts = {place: cells for place, cells in enumerate(block.columns) if _is_text(cells.type)}

@@ -172,6 +172,14 @@ def test_names_the_file_and_the_cause(tmp_path, name, content, message):
         eb.read_table(tmp_path / name)
 
 
+def test_lists_are_written_to_parquet_only(tmp_path):
+    frame = pd.DataFrame({"vector": [[0.5, 1.0]]})
+    with pytest.raises(eb.InputError, match="write Parquet"):
+        write_table(frame, tmp_path / "t.csv")
+    write_table(frame, tmp_path / "t.parquet")
+    assert eb.read_table(tmp_path / "t.parquet")["vector"][0].tolist() == [0.5, 1.0]
+
+
 def test_formulas_are_written_as_text(tmp_path):
     write_table(pd.DataFrame({"user": ["=1+1", "@ann", "-5", "bo"], "score": -1.5}), tmp_path / "t.csv")
     assert (tmp_path / "t.csv").read_text() == "user,score\n'=1+1,-1.5\n'@ann,-1.5\n-5,-1.5\nbo,-1.5\n"
