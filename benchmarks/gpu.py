@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
@@ -42,7 +43,7 @@ def main(data: str, preset: str, **checkouts: Path | None) -> None:
             model.fit(split.train, split.valid, device="cuda", progress=False)
             first, recording, *replays = model.history["seconds"]
             job = Job.of(split.train, None, 0, 0, "cuda", False)
-            network = model.network(Job.of(model.prepare(job), None, 0, 0, "cuda", False))
+            network = model.network(replace(job, graph=model.prepare(job)))
             epoch, evaluation = median(replays), _evaluation_seconds(model, network, split)
             step = epoch / -(-len(network.interactions.weight) // model.batch_size)
             gap = step / (_least_bytes(network) / bandwidth)

@@ -18,7 +18,7 @@ from pandas.testing import assert_frame_equal, assert_series_equal
 
 import ebrec_pyg as eb
 from ebrec_pyg.data import to_frames
-from ebrec_pyg.experiments.fingerprint import fingerprint
+from ebrec_pyg.data.fingerprint import fingerprint
 from ebrec_pyg.models.scorers import Compares, Explains, ServesNewcomers
 from tests.kinds import KINDS, quick
 

@@ -1,6 +1,5 @@
 """The commands that study models and data sets: `compare` and `audit`."""
 
-import contextlib
 import re
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,6 @@ import click
 import ebrec_pyg as eb
 from ebrec_pyg.cli import options
 from ebrec_pyg.cli.options import PATH
-from ebrec_pyg.errors import InputError
 
 
 def _seeds(context: click.Context, option: click.Parameter, text: Any) -> int | list[int]:
@@ -103,10 +101,3 @@ def audit(data: str, strict: bool, columns: dict[str, str]) -> None:
     click.echo(facts)
     if strict and facts.leaks:
         raise SystemExit(1)
-
-
-def show_finding(test: Path, columns: dict[str, str]) -> None:
-    """The audit's finding on stderr, if `test` is a folder whose training tables can be read."""
-    if test.is_dir():
-        with contextlib.suppress(InputError):
-            click.echo(eb.audit(eb.read_split(test, columns)).finding, err=True)

@@ -13,6 +13,7 @@ from torch_geometric.data import HeteroData
 from ebrec_pyg.data import Split, leave_last_out, random_split, schema
 from ebrec_pyg.data.by_time import is_log
 from ebrec_pyg.data.files import PathLike
+from ebrec_pyg.data.fingerprint import fingerprint
 from ebrec_pyg.data.ids import as_array
 from ebrec_pyg.data.split import checked_seed
 from ebrec_pyg.errors import DataWarning, InputError
@@ -20,7 +21,6 @@ from ebrec_pyg.experiments import contenders, recipes
 from ebrec_pyg.experiments.auditing import audit
 from ebrec_pyg.experiments.bench import Bench
 from ebrec_pyg.experiments.comparison import Comparison
-from ebrec_pyg.experiments.fingerprint import fingerprint
 from ebrec_pyg.experiments.identity import plain
 from ebrec_pyg.experiments.runs import Store
 from ebrec_pyg.models import Popularity, storage

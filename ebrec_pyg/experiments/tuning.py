@@ -14,8 +14,8 @@ from tqdm import trange
 
 from ebrec_pyg.data import Split
 from ebrec_pyg.data.files import PathLike
+from ebrec_pyg.data.fingerprint import fingerprint
 from ebrec_pyg.errors import DivergenceError, InputError
-from ebrec_pyg.experiments.fingerprint import fingerprint
 from ebrec_pyg.experiments.graphs import Graphs
 from ebrec_pyg.experiments.search import Search, Trial, extremes
 from ebrec_pyg.models import EmbeddingModel, Recommender, storage

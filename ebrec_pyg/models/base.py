@@ -15,9 +15,11 @@ from torch_geometric.data import HeteroData
 from ebrec_pyg.data import schema
 from ebrec_pyg.data.files import PathLike
 from ebrec_pyg.errors import InputError
+from ebrec_pyg.limits import require
 from ebrec_pyg.models import storage
 from ebrec_pyg.models.controls import controlled
 from ebrec_pyg.models.fitted import Fitted
+from ebrec_pyg.models.heap import heap_gap
 from ebrec_pyg.models.job import Job, usable
 from ebrec_pyg.models.serving import Serving
 from ebrec_pyg.nn.modes import usual_modes
@@ -26,6 +28,11 @@ from ebrec_pyg.transforms.impressions import reaches
 from ebrec_pyg.transforms.naming import as_transform
 
 _FOLLOWERS = "P3alpha, RP3beta, LightGCN, CrossCBR and EBRec"
+_SMALLER = (
+    "Lower the settings that size it (dim, negatives, neighbors), drop old pairs or rare items, "
+    "choose a lighter model such as PathRanker or RP3beta, or use a machine with more memory."
+)
+_BYTES_PER_PAIR = 64
 
 
 class Recommender(Serving):
@@ -65,6 +72,14 @@ class Recommender(Serving):
 
         A tensor named `cold` marks the users whom the model knows nothing of. Popularity serves them.
         """
+
+    def memory(self, job: Job) -> int:
+        """About how many bytes a fit takes beside the graph. One that has no room is refused at once."""
+        return _BYTES_PER_PAIR * sum(job.graph[one].num_edges for one in self.relations_read(job))
+
+    def relations_read(self, job: Job) -> set[schema.EdgeType]:
+        wanted = [*self.relations(job.target), *self.kept_relations(job.target)]
+        return {one for one in wanted if schema.has_edges(job.graph, one)}
 
     def transformed(self, job: Job) -> HeteroData:
         """The job's graph after `transform`."""
@@ -110,7 +125,9 @@ class Recommender(Serving):
     def run(self, job: Job) -> Self:
         """`fit`, on arguments that are already checked. Fits of one job share its sorted relations."""
         self.check(job)
-        with job.control.ctrl_c.watched(announce=job.progress):
+        needed = self.memory(job)
+        require(needed, job.device, f"Fitting {type(self).__name__} on this data", _SMALLER)
+        with job.control.ctrl_c.watched(announce=job.progress), heap_gap(needed * (job.device.type == "cpu")):
             self._adopt(self.assemble(job, *self.learn(job)))
         job.validated.clear()
         if job.control.should_stop():

@@ -12,6 +12,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
+from ebrec_pyg.data import schema
 from ebrec_pyg.models.base import Recommender
 from ebrec_pyg.models.controls import without_epochs
 from ebrec_pyg.models.fitted import Fitted
@@ -26,6 +27,10 @@ from ebrec_pyg.nn.dense import score_block, unit
 from ebrec_pyg.ranking.ranker import Scorer
 from ebrec_pyg.training import Batch, Batches, Schedule, best_lengths, train_stages
 from ebrec_pyg.training.loop import CRITERION, Validator
+
+# The weights, their gradient, Adam's two moments, the average, the best so far, and a step's temporaries.
+_VECTORS_PER_NODE = 12
+_BYTES_PER_NEGATIVE = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +97,13 @@ class EmbeddingModel(Recommender):
     def prepare(self, job: Job) -> HeteroData:
         """The training graph with any further relations that the network reads."""
         return job.graph
+
+    def memory(self, job: Job) -> int:
+        node_types = {node_type for one in self.relations_read(job) for node_type in one[::2]}
+        vectors = _VECTORS_PER_NODE * sum(job.graph[node_type].num_nodes for node_type in node_types)
+        pairs = job.graph[schema.interacts(job.target)].num_edges
+        drawn = pairs * self.negatives * (self.loss == "bpr")
+        return super().memory(job) + 4 * self.dim * vectors + _BYTES_PER_NEGATIVE * drawn
 
     def hides_batch(self) -> bool:
         """Whether a step's own pairs leave the graph. A batch is then at most the default share of them."""
@@ -170,7 +182,7 @@ class EmbeddingModel(Recommender):
             outputs = dict(zip((field.name for field in fields(self.scores)), network(), strict=True))
             outputs |= network.extras()
         # The vectors of users who are in none of the model's relations are noise.
-        cold = job.without_rows([*self.relations(job.target), *self.kept_relations(job.target)])
+        cold = job.without_rows(self.relations_read(job))
         return {name: tensor.detach() for name, tensor in outputs.items()} | {"cold": cold}
 
     def _train(

@@ -1,7 +1,7 @@
 """The arguments of one `fit`."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
@@ -83,7 +83,7 @@ class Job:
             self._derived.update(transformed=transform(copy.copy(self.graph)), transform=transform)
         return self._derived["transformed"]
 
-    def without_rows(self, edge_types: list[schema.EdgeType]) -> torch.Tensor:
+    def without_rows(self, edge_types: Iterable[schema.EdgeType]) -> torch.Tensor:
         """A mask of the users who are in none of these relations."""
         present = [one for one in edge_types if one[0] == "user" and schema.has_edges(self.graph, one)]
         return without_rows(map(self.relation, present))

@@ -18,6 +18,8 @@ from ebrec_pyg.models.space import Range
 from ebrec_pyg.ranking.sparse import SparseScores, identity, keep_largest, top_products
 from ebrec_pyg.transforms import Directions
 
+_BYTES_PER_WEIGHT = 24
+
 
 class P3alpha(Recommender):
     """P3alpha (Cooper et al. 2014): the chance that a walk leads from one target to another.
@@ -42,6 +44,11 @@ class P3alpha(Recommender):
     def penalty(self, popularity: np.ndarray) -> np.ndarray:
         """A factor for each column of W, from d."""
         return np.ones_like(popularity)
+
+    def memory(self, job: Job) -> int:
+        seen = job.catalogue.seen
+        entries = min(seen.shape[1] * min(self.neighbors, seen.shape[1]), int(seen.row_sum.square().sum()))
+        return super().memory(job) + _BYTES_PER_WEIGHT * entries
 
     def learn(self, job: Job) -> tuple[dict[str, Tensor], pd.DataFrame]:
         to_users, to_targets = Directions.of(self.transformed(job), job.target, job.catalogue.seen)

@@ -5,9 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
+import torch
 import torch.distributed as dist
 
+from ebrec_pyg.limits import require
+
 _MOST_USERS, _MOST_ROWS = 4096, 2**20
+_BYTES_PER_ROW = 56  # The blocks, and the table that joins them.
 _STEP = 64  # Scoring is fastest on multiples of this many users.
 
 
@@ -26,6 +30,9 @@ class Blocks:
         return map(self.rank, blocks) if group is None else self._gathered(blocks, group)
 
     def whole(self) -> pd.DataFrame:
+        rows = self.users * self.length
+        advice = "Lower k, or take them a block at a time from recommend_in_blocks."
+        require(_BYTES_PER_ROW * rows, torch.device("cpu"), f"A table of {rows:,} recommendations", advice)
         first, *rest = self.frames()
         return pd.concat([first, *rest], ignore_index=True) if rest else first
 

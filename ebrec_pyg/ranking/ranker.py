@@ -15,6 +15,7 @@ from torch_geometric.data import HeteroData
 from ebrec_pyg.data import IdMap, schema
 from ebrec_pyg.data.ids import are_text, as_array, few
 from ebrec_pyg.errors import DataWarning, InputError
+from ebrec_pyg.limits import require
 from ebrec_pyg.nn import Adjacency
 from ebrec_pyg.nn.dense import block_rows
 from ebrec_pyg.nn.modes import usual_modes
@@ -25,6 +26,8 @@ from ebrec_pyg.ranking.topk import top_k
 Scorer: TypeAlias = Callable[[Tensor], Tensor]
 Ids: TypeAlias = Iterable[Any] | int
 Unknown: TypeAlias = Literal["error", "popular"]
+
+_BYTES_PER_PLACE = 48  # With what the metrics make of it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +81,8 @@ class Ranker:
     ) -> tuple[Tensor, Tensor]:
         """As `top_k`, for user positions."""
         count = len(self.catalogue.targets)
+        work = f"Ranking {min(k, count):,} {self.catalogue.target}s for each of {len(users):,} users"
+        require(_BYTES_PER_PLACE * len(users) * min(k, count), users.device, work, "Lower k.")
         # A shortlist pays where it is a small part of a large table of scores.
         if not isinstance(self.score, SparseScores) or len(users) * count < 2**20 or k > count / 8:
             return self._top_of_all(users, k, ruled_out, exclude_seen)

@@ -35,18 +35,10 @@ def test_compare_matches_python_and_resumes(parts):
         run(studies.compare, "parts --out parts")
 
 
-def test_audit_and_its_finding(parts, capsys):
+def test_audit(parts):
     printed = run(studies.audit, "parts --strict")
     assert (printed.exit_code, printed.stdout) == (0, f"{eb.audit(parts)}\n")
 
     tables = {name: pd.read_csv(parts / f"{name}.csv") for name in ("test", "bundle_item")}
     tables["test"].merge(tables["bundle_item"])[["user", "item"]].to_csv(parts / "user_item.csv", index=False)
     assert run(studies.audit, "parts --strict").exit_code == 1
-    studies.show_finding(parts, {})
-    assert capsys.readouterr().err.startswith("Leak: ")
-
-    for table in ("user_bundle", "user_item", "bundle_item"):
-        (parts / f"{table}.csv").unlink()
-    studies.show_finding(parts, {})
-    studies.show_finding(parts / "test.csv", {})
-    assert capsys.readouterr() == ("", "")
