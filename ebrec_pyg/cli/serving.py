@@ -70,8 +70,8 @@ def recommend(
     with processes.joined(device) as (group, device):
         model = eb.load(folder, device)
         if new_bundles:
-            model = model.add_bundles(_read(new_bundles, columns))
-        histories = {name: _read(path, columns) for name, path in paths.items() if path}
+            model = model.add_bundles(_read(new_bundles, "bundle_item", columns))
+        histories = {name: _read(path, name, columns) for name, path in paths.items() if path}
         chosen = options.ranking_filters(model.catalogue.target, columns, **rest)
         chosen |= {"k": k, "users": options.read_ids(users, "user", columns), "group": group}
         blocks = (
@@ -97,7 +97,7 @@ def add_bundles(folder: Path, bundle_item: Path, out: Path, columns: dict[str, s
       ebrec add-bundles model/ spring.csv --out model/
     """
     model = eb.load(folder)
-    wider = model.add_bundles(_read(bundle_item, columns))
+    wider = model.add_bundles(_read(bundle_item, "bundle_item", columns))
     wider.save(out)
     added = len(wider.catalogue.targets) - len(model.catalogue.targets)
     click.echo(f"Saved the model with {added:,} more bundles to {out}.", err=True)
@@ -169,9 +169,9 @@ def export(folder: Path, out: Path) -> None:
     click.echo(f"Wrote the vectors to {out}.", err=True)
 
 
-def _read(path: Path, columns: dict[str, str]) -> Any:
+def _read(path: Path, table: str, columns: dict[str, str]) -> Any:
     """With its file and lines, for later messages."""
-    return eb.data.tables.read_rows(path, eb.data.columns.renames(columns))
+    return eb.data.tables.read_rows(path, eb.data.columns.renames(columns, table))
 
 
 def _write(frames: Any, out: Path | None, no_escape: bool) -> None:

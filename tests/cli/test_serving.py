@@ -32,6 +32,13 @@ def test_new_users_and_bundles_from_files(run, tmp_path):
     assert "already has the bundles" in run("add-bundles model spring.csv --out model", status=1)
 
 
+def test_a_column_can_be_mapped_for_one_history(run, tmp_path):
+    (tmp_path / "plain.csv").write_text("user,item\nzed,horn\n")
+    (tmp_path / "songs.csv").write_text("user,song\nzed,horn\n")
+    mapped = run("recommend model --user-item songs.csv --column user_item:song=item")
+    assert mapped.equals(run("recommend model --user-item plain.csv"))
+
+
 def test_a_bad_history_names_its_file_and_line(run, tmp_path):
     (tmp_path / "visitors.csv").write_text("user,item\nzed,horn\nzed,\n")
     assert "visitors.csv, line 3" in run("recommend model --user-item visitors.csv", status=1)
