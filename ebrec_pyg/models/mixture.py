@@ -1,5 +1,6 @@
 """A weighted sum of features, whose weights shift with how much is known of the user and the target."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -46,8 +47,22 @@ class Mixture:
         return self.traits.usual_fame.device
 
     def __call__(self, users: Tensor) -> Tensor:
-        blocks = [self._scores(block) for block in users.split(self.at_once)]
+        blocks = [
+            self.combined(block, (signal(block) for signal in self.signals.values())).T
+            for block in users.split(self.at_once)
+        ]
         return (blocks[0] if len(blocks) == 1 else torch.cat(blocks, dim=1)).T
+
+    def combined(self, users: Tensor, features: Iterable[Tensor]) -> Tensor:
+        """The users' scores, from each signal's feature in turn. All are laid out by column."""
+        gates = self.user_gates(users)
+        by_trait = self._trait_weights[:, :USER_GATES] @ gates.T
+        scores = (self.traits.table.T @ by_trait).add_(self._gated_traits)
+        for name, feature in zip(self.signals, features, strict=True):
+            by_user, by_target = self.weights[name].split([USER_GATES, TARGET_GATES])
+            scores.addcmul_(feature.T, gates @ by_user)
+            scores.addcmul_(feature.T, (by_target @ self.traits.gates).unsqueeze(1))
+        return scores.T
 
     def user_gates(self, users: Tensor) -> Tensor:
         took = self.profiles[schema.interacts(self.target)]
@@ -56,11 +71,6 @@ class Mixture:
         targets = took.row_sum[users].log1p() - 2
         others = torch.zeros_like(targets) if used is None else used.row_sum[users].log1p() / 2 - 1
         return torch.stack([torch.ones_like(targets), targets, others], dim=1)
-
-    @cached_property
-    def trait_weights(self) -> Tensor:
-        """`[traits, gates]`."""
-        return torch.stack([self.weights[name] for name in self.traits.named])
 
     def for_users(self, profiles: Profiles) -> "Mixture":
         signals = {
@@ -97,20 +107,12 @@ class Mixture:
         }
         return torch.cat([signal(only[0]) for signal in self.for_users(profiles).signals.values()]).sum(0)
 
-    def _scores(self, users: Tensor) -> Tensor:
-        """`[targets, users]`."""
-        gates = self.user_gates(users)
-        by_user = self.trait_weights[:, :USER_GATES] @ gates.T
-        scores = (self.traits.table.T @ by_user).add_(self._gated_traits)
-        for name, signal in self.signals.items():
-            by_user, by_target = self.weights[name].split([USER_GATES, TARGET_GATES])
-            feature = signal(users).T
-            scores.addcmul_(feature, gates @ by_user)
-            scores.addcmul_(feature, (by_target @ self.traits.gates).unsqueeze(1))
-        return scores
+    @cached_property
+    def _trait_weights(self) -> Tensor:
+        return torch.stack([self.weights[name] for name in self.traits.named])
 
     @cached_property
     def _gated_traits(self) -> Tensor:
         """`[targets, 1]`: all that the traits add through the targets' gates."""
-        by_gate = self.trait_weights[:, USER_GATES:].T @ self.traits.table
+        by_gate = self._trait_weights[:, USER_GATES:].T @ self.traits.table
         return (by_gate * self.traits.gates).sum(0).unsqueeze(1)

@@ -14,10 +14,24 @@ from ebrec_pyg.models.mixture import TARGET_GATES, USER_GATES, Mixture
 from ebrec_pyg.nn import Adjacency
 from ebrec_pyg.training.weights import Choices, draw_candidates, fit_weights
 
-_USERS, _CANDIDATES = 4096, 64
+_USERS, _PILOT_USERS, _CANDIDATES = 4096, 384, 64
 _SELDOM = 0.05
 # How much more evidence it takes to move each of a feature's gated weights than its own.
 _STRENGTH = (1.0, *[3.0] * (USER_GATES + TARGET_GATES - 1))
+
+
+class _Sample(NamedTuple):
+    """Some candidates of each user in a block. Every tensor starts with `[users, candidates]`."""
+
+    features: dict[str, Tensor]
+    gates: Tensor
+    offset: Tensor
+    chosen: Tensor
+
+    def choices(self, names: Iterable[str]) -> Choices:
+        """With each of these features once for each gate."""
+        features = torch.stack([self.features[name] for name in names], dim=2)
+        return Choices((features.unsqueeze(3) * self.gates.unsqueeze(2)).flatten(2), self.offset, self.chosen)
 
 
 def ungated(weight: float, device: torch.device) -> Tensor:
@@ -26,26 +40,35 @@ def ungated(weight: float, device: torch.device) -> Tensor:
 
 def weigh(mixture: Mixture, held_out: Adjacency, strength: float, job: Job) -> Mixture:
     """The mixture with both sets of weights moved from their priors, as far as the pairs warrant."""
-    device = held_out.weight.device
+    device = mixture.device
     random = torch.Generator(device).manual_seed(job.seed)
     users = held_out.row_sum.nonzero().squeeze(1)
     users = users[torch.randperm(len(users), generator=random, device=device)[:_USERS]]
     if not len(users):
         return mixture
     closed = _never_held_out(job, held_out)
-    samples = [_sample(mixture, block, held_out, closed, random) for block in users.split(mixture.at_once)]
 
-    def fitted(prior: dict[str, Tensor]) -> dict[str, Tensor]:
-        blocks = [sample.choices(prior) for sample in samples]
-        strengths = strength * torch.tensor(_STRENGTH * len(prior), dtype=torch.float32, device=device)
-        weights = fit_weights(blocks, torch.cat(list(prior.values())), strengths)
-        return {name: row.clone() for name, row in zip(prior, weights.view(len(prior), -1), strict=True)}
+    def sampled(guide: Mixture, users: Tensor) -> list[_Sample]:
+        return [_sample(guide, block, held_out, closed, random) for block in users.split(guide.at_once)]
 
-    weights = fitted(mixture.weights)
-    same = set(mixture.newcomer_weights) == set(weights)
-    return replace(
-        mixture, weights=weights, newcomer_weights=weights if same else fitted(mixture.newcomer_weights)
-    )
+    # So few candidates stand for all only if they are drawn by nearly the right weights. A pilot finds those.
+    prior = mixture.weights
+    pilot = _fitted(sampled(mixture, users[:_PILOT_USERS]), prior, strength, start=prior)
+    samples = sampled(replace(mixture, weights=pilot), users)
+    weights = newcomer = _fitted(samples, prior, strength, start=pilot)
+    if set(mixture.newcomer_weights) != set(prior):
+        newcomer = _fitted(samples, mixture.newcomer_weights, strength, start=weights)
+    return replace(mixture, weights=weights, newcomer_weights=newcomer)
+
+
+def _fitted(
+    samples: list[_Sample], prior: dict[str, Tensor], strength: float, start: dict[str, Tensor]
+) -> dict[str, Tensor]:
+    """The weights of the features that `prior` names."""
+    centre, first = (torch.cat([weights[name] for name in prior]) for weights in (prior, start))
+    strengths = strength * centre.new_tensor(_STRENGTH * len(prior))
+    weights = fit_weights([sample.choices(prior) for sample in samples], centre, strengths, first)
+    return {name: row.clone() for name, row in zip(prior, weights.view(len(prior), -1), strict=True)}
 
 
 def _never_held_out(job: Job, held_out: Adjacency) -> list[Adjacency]:
@@ -76,30 +99,11 @@ def _share_shown_earlier(job: Job) -> float:
     return float((first < taken).sum() / max(first.count(), 1))
 
 
-class _Sample(NamedTuple):
-    """Some candidates of each user in a block. Every tensor starts with `[users, candidates]`."""
-
-    features: dict[str, Tensor]
-    gates: Tensor
-    offset: Tensor
-    chosen: Tensor
-
-    def choices(self, names: Iterable[str]) -> Choices:
-        """With each of these features once for each gate."""
-        features = torch.stack([self.features[name] for name in names], dim=2)
-        return Choices((features.unsqueeze(3) * self.gates.unsqueeze(2)).flatten(2), self.offset, self.chosen)
-
-
 def _sample(
     mixture: Mixture, users: Tensor, held_out: Adjacency, closed: list[Adjacency], random: torch.Generator
 ) -> _Sample:
     signals = {name: signal(users) for name, signal in mixture.signals.items()}
-    by_traits = mixture.trait_weights[:, 0] @ mixture.traits.table
-    # Summed in the features' own layout, by column, and transposed once.
-    rough = by_traits.unsqueeze(1).repeat(1, len(users)).T
-    for name, feature in signals.items():
-        rough.addcmul_(feature, mixture.weights[name][0])
-    rough = rough.contiguous()
+    rough = mixture.combined(users, signals.values()).contiguous()
     for relation in closed:
         rough[relation.entries_of(users)] = -torch.inf
     columns, offset, chosen = draw_candidates(rough, held_out.entries_of(users), _CANDIDATES, random)

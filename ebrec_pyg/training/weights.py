@@ -75,14 +75,14 @@ def _at_most(count: int, row: Tensor, column: Tensor, generator: torch.Generator
     return tuple(torch.stack([row, column[shuffled[order]], place])[:, place < count])
 
 
-def fit_weights(blocks: Sequence[Choices], prior: Tensor, strength: Tensor) -> Tensor:
+def fit_weights(blocks: Sequence[Choices], prior: Tensor, strength: Tensor, start: Tensor) -> Tensor:
     """Newton's method on the loss of all blocks of users, plus `strength / 2 * (weights - prior) ** 2`."""
 
     def loss(weights: Tensor) -> Tensor:
         penalty = (strength * (weights - prior).square()).sum() / 2
         return sum((block.loss(weights) for block in blocks), penalty)
 
-    weights, lowest = prior, loss(prior)
+    weights, lowest = start, loss(start)
     for _ in range(_STEPS):
         gradients, hessians = zip(*(block.derivatives(weights) for block in blocks), strict=True)
         step = torch.linalg.solve(

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import ebrec_pyg as eb
 from ebrec_pyg.data import schema, to_frames
-from ebrec_pyg.models import hops
+from ebrec_pyg.models import hops, weighing
 from ebrec_pyg.models.job import Job
 from ebrec_pyg.training.weights import Choices, draw_candidates, fit_weights
 
@@ -106,7 +106,7 @@ def test_newton_finds_the_minimum_that_lbfgs_finds():
     picks = torch.multinomial((features @ torch.tensor([2.0, -1, 0])).softmax(1), 1, generator=random)[:, 0]
     choices = (features, torch.zeros(300, 20), F.one_hot(picks, 20).float())
     blocks = [Choices(*block) for block in zip(*(one.split(128) for one in choices), strict=True)]
-    found = fit_weights(blocks, torch.ones(3), torch.full((3,), 5.0))
+    found = fit_weights(blocks, torch.ones(3), torch.full((3,), 5.0), start=-torch.ones(3))
 
     weights = torch.zeros(3, dtype=torch.float64, requires_grad=True)
     optimizer = torch.optim.LBFGS([weights], max_iter=200, line_search_fn="strong_wolfe")
@@ -148,6 +148,24 @@ def test_a_user_who_can_choose_nothing_else_gets_padding():
     scores, held_out = torch.tensor([[-torch.inf, 0]]), (torch.tensor([0]), torch.tensor([1]))
     columns, offset, chosen = draw_candidates(scores, held_out, 3, torch.Generator())
     assert (columns[0, 0], offset.exp().tolist(), chosen.tolist()) == (1, [[1, 0, 0]], [[1, 0, 0]])
+
+
+def test_few_candidates_find_the_weights_of_many_where_the_priors_are_far_off():
+    """Each user uses the items of the bundles they take, so one path deserves nearly all the weight."""
+    tables = to_frames(eb.datasets.synthetic(300, 3000, 1500, user_bundle=1500, bundle_item=4500, noise=1))
+    tables["user_item"] = tables["user_bundle"].merge(tables["bundle_item"])[["user", "item"]]
+    valid = tables["user_bundle"].groupby("user").nth(1)
+    graph = eb.from_frames(**tables | {"user_bundle": tables["user_bundle"].drop(valid.index)})
+
+    def loss():
+        ranker = eb.PathRanker().fit(graph, valid).ranker
+        users = torch.from_numpy(ranker.catalogue.users.positions(valid["user"]))
+        scores = ranker.score(users).index_put_(ranker.catalogue.seen.entries_of(users), torch.tensor(-1e9))
+        return F.cross_entropy(scores, torch.from_numpy(ranker.catalogue.targets.positions(valid["bundle"])))
+
+    with patch.object(weighing, "_CANDIDATES", 1500):
+        best = loss()
+    assert loss() < 1.02 * best
 
 
 def shown(frame, target):
