@@ -14,7 +14,7 @@ from ebrec_pyg.models.mixture import TARGET_GATES, USER_GATES, Mixture
 from ebrec_pyg.nn import Adjacency
 from ebrec_pyg.training.weights import Choices, draw_candidates, fit_weights
 
-_USERS, _PILOT_USERS, _CANDIDATES = 4096, 384, 64
+_USERS, _PILOT_USERS, _CANDIDATES = 4096, 384, 128
 _SELDOM = 0.05
 # How much more evidence it takes to move each of a feature's gated weights than its own.
 _STRENGTH = (1.0, *[3.0] * (USER_GATES + TARGET_GATES - 1))
