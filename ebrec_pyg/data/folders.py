@@ -95,6 +95,7 @@ def read_held_out(path: PathLike, columns: Columns = None) -> pd.DataFrame:
 
 
 def has_split(folder: PathLike) -> bool:
+    """Whether the folder holds a validation or test part."""
     return any(find_part(existing(folder), part) for part in _PARTS)
 
 

@@ -34,8 +34,9 @@ def reasons_frame(fitted: Fitted, user: int, target: int, reasons: list[Reason])
     # As objects, or pandas would turn integer ids into floats wherever a row has none.
     frame = pd.DataFrame(rows, columns=["reason", "via_type", "via", "contribution"], dtype=object)
     frame = frame.astype({"reason": str, "contribution": float})
-    frame.insert(0, fitted.target, fitted.ids[fitted.target].ids[[target] * len(frame)])
-    frame.insert(0, "user", fitted.ids["user"].ids[[user] * len(frame)])
+    pair = {"user": user, fitted.target: target}
+    ids = {node_type: fitted.ids[node_type].ids[[node] * len(frame)] for node_type, node in pair.items()}
+    frame = pd.DataFrame(ids | dict(frame.items()))
     return frame.sort_values("contribution", ascending=False, kind="stable", ignore_index=True)
 
 

@@ -50,9 +50,9 @@ class MultiCBR(ThreeTableModel):
     """
 
     view_weights: ForEachTable = (0.35, 0.15, 0.5)
-    user_bundle_hops: Weights = Field((0.7, 0.2, 0.1), min_length=1)
-    user_item_hops: Weights = Field((0.6, 0.2, 0.2), min_length=1)
-    bundle_item_hops: Weights = Field((0.6, 0.1, 0.3), min_length=1)
+    user_bundle_hops: Weights = Field(default=(0.7, 0.2, 0.1), min_length=1)
+    user_item_hops: Weights = Field(default=(0.6, 0.2, 0.2), min_length=1)
+    bundle_item_hops: Weights = Field(default=(0.6, 0.1, 0.3), min_length=1)
     noise: ForEachTable = (0.2, 0.1, 0.1)
     contrast_weight: NonNegativeFloat = 0.04
     temperature: PositiveFloat = 0.23

@@ -41,6 +41,7 @@ class Network(Trainable, replayable=True):
             self.users, self.targets = map(self.table, self.interactions.shape)
 
     def table(self, rows: int, dim: int | None = None) -> torch.nn.Parameter:
+        """A new parameter with a row for each node, by default as wide as the model's `dim`."""
         weight = torch.empty(rows, dim or self.settings.dim, device=self.random.device)
         return torch.nn.Parameter(torch.nn.init.xavier_normal_(weight, generator=self.random))
 
@@ -52,10 +53,12 @@ class Network(Trainable, replayable=True):
         return {}
 
     def loss(self, batch: Batch) -> Tensor:
+        """The loss of one step."""
         users, targets = self()
         return self.ranking_loss(users, targets, batch)
 
     def ranking_loss(self, users: Tensor, targets: Tensor, batch: Batch) -> Tensor:
+        """BPR or the softmax, as the model's `loss` says."""
         if self.settings.loss == "bpr":
             scores = candidate_dots(rows_at(users, batch.pairs[0]), targets, batch.candidates)
             return bpr_loss(scores[:, 0], scores[:, 1:])

@@ -31,7 +31,14 @@ class Settings(BaseModel):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        _CLASSES[cls.__name__.lower()] = cls
+        _CLASSES[cls._saved_name().lower()] = cls
+
+    @classmethod
+    def _saved_name(cls) -> str:
+        """Someone's own `LightGCN` goes by its module too, or it would stand in for the library's."""
+        namesake = _CLASSES.get(cls.__name__.lower(), cls)
+        is_taken = namesake.__module__ != cls.__module__ and namesake.__module__.startswith("ebrec_pyg.")
+        return f"{cls.__module__}.{cls.__name__}" if is_taken else cls.__name__
 
     @classmethod
     def preset(cls, name: str, **changes: Any) -> Self:
@@ -48,7 +55,7 @@ class Settings(BaseModel):
 
     def describe(self) -> dict[str, Any]:
         """The class's name and every setting, as JSON data. `from_description` reverses it."""
-        return {"model": type(self).__name__, "settings": {name: _described(value) for name, value in self}}
+        return {"model": self._saved_name(), "settings": {name: _described(value) for name, value in self}}
 
     @classmethod
     def _cause(cls, detail: Any) -> str:
@@ -65,7 +72,8 @@ def model_class(name: str) -> Any:
     """The model with this name in any letter case, among the library's and those that were imported."""
     models = {key: cls for key, cls in _CLASSES.items() if not cls.__abstractmethods__}
     if name.lower() not in models:
-        raise InputError(f"There is no model {name!r}; there are {', '.join(sorted(models))}.")
+        known = ", ".join(sorted(models))
+        raise InputError(f"There is no model {name!r}; there are {known}. Import a class of your own first.")
     return models[name.lower()]
 
 

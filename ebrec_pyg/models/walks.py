@@ -34,7 +34,7 @@ class P3alpha(Recommender):
         normalize: Between those two cuts, divide each row by its sum.
     """
 
-    alpha: float = Field(1, ge=0, le=4)
+    alpha: float = Field(default=1, ge=0, le=4)
     neighbors: PositiveInt = 100
     normalize: bool = False
 
@@ -79,7 +79,7 @@ class RP3beta(P3alpha):
         beta: How strongly popular targets are held back.
     """
 
-    beta: float = Field(0.3, ge=0, le=4)
+    beta: float = Field(default=0.3, ge=0, le=4)
 
     # On an even scale a search seldom gets near 0, and then loses to the P3alpha that this model contains.
     search_space = {**P3alpha.search_space, "beta": Range(0.003, 2.0, log=True)}

@@ -118,6 +118,7 @@ class Adjacency:
         return self.scaled(by_row.index_select(0, pattern.row) * by_column.index_select(0, pattern.column))
 
     def to(self, device: torch.device | str) -> "Adjacency":
+        """The same matrix on this device."""
         pattern = Pattern(self.pattern.row.to(device), self.pattern.column.to(device), self.shape)
         return Adjacency(pattern, self.weight.to(device))
 

@@ -43,7 +43,7 @@ class SparseConv(MessagePassing):
 
 
 class LightGCNConv(SparseConv):
-    r"""One hop of `LightGCN <https://arxiv.org/abs/2002.02126>`_, on any directed or bipartite graph.
+    r"""One hop of LightGCN (https://arxiv.org/abs/2002.02126), on any directed or bipartite graph.
 
     .. math:: x'_i = \sum_{j \to i} \frac{e_{ji}}{\sqrt{\deg_{in}(i) \deg_{out}(j)}} x_j
 

@@ -45,6 +45,8 @@ class NegativeSampler:
 
 
 class Batch(NamedTuple):
+    """One step's pairs, and their negatives."""
+
     pairs: Tensor
     """`[2, n]`: users and their targets."""
     negatives: Tensor

@@ -32,6 +32,8 @@ class Trainable(torch.nn.Module, ABC):
 
 @dataclass(frozen=True)
 class Schedule:
+    """How long and how fast to train."""
+
     epochs: int
     lr: float
     weight_decay: float = 0

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
@@ -99,7 +100,7 @@ def test_survives_saving(fitted, tmp_path):
     assert_frame_equal(loaded.history, fitted.history)
     record = json.loads((tmp_path / "model" / "model.json").read_text())
     assert record["settings"].keys() == type(fitted).model_fields.keys()
-    assert (record["seed"], record["versions"]["torch"]) == (0, torch.__version__)
+    assert (record["seed"], record["versions"]["torch"]) == (0, version("torch"))
 
 
 def test_evaluate_scores_the_lists_that_recommend_gives(fitted, planted):

@@ -188,3 +188,13 @@ def test_the_working_directory_stays_and_files_get_the_usual_permissions(model, 
     assert isinstance(eb.load("."), eb.MFBPR)
     Path("usual").touch()
     assert len({file.stat().st_mode for file in tmp_path.iterdir()}) == 1
+
+
+def test_an_own_class_does_not_stand_in_for_its_namesake(planted, tmp_path):
+    class Popularity(eb.Popularity):
+        pass
+
+    Popularity().fit(planted.train).save(tmp_path / "own")
+    eb.Popularity().fit(planted.train).save(tmp_path / "ours")
+    assert type(eb.load(tmp_path / "own")) is Popularity
+    assert type(eb.load(tmp_path / "ours")) is eb.models.model_class("popularity") is eb.Popularity

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+import torch
 from pandas.testing import assert_frame_equal
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
@@ -110,7 +111,7 @@ def test_a_default_that_is_spelled_out_is_the_same_fit(small, saved, at_step):
 def from_the_future(file):
     with safe_open(file, "pt") as opened:
         record = json.loads(opened.metadata()["ebrec_pyg"]) | {"format": 99}
-    save_file({}, file, {"ebrec_pyg": json.dumps(record)})
+    save_file({"any": torch.zeros(1)}, file, {"ebrec_pyg": json.dumps(record)})
 
 
 @pytest.mark.parametrize(
