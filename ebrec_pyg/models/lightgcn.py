@@ -1,3 +1,5 @@
+from functools import reduce
+
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
@@ -48,8 +50,9 @@ class LightGCNNetwork(Network, replayable=True):
 
     def forward(self, edges: Directions | None = None) -> tuple[Tensor, Tensor]:
         users, targets = self.hops(edges)
-        return total(users) / len(users), total(targets) / len(targets)
+        return total(users).div_(len(users)), total(targets).div_(len(targets))
 
 
 def total(hops: list[Tensor]) -> Tensor:
-    return sum(hops[1:], hops[0])
+    """In place, since a pass that writes a new table costs more than the sum."""
+    return reduce(Tensor.add_, hops[2:], hops[0] + hops[1]) if len(hops) > 1 else hops[0]
