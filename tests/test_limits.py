@@ -28,7 +28,7 @@ def test_room_is_the_lower_of_the_machine_and_its_container(container, tmp_path)
 
 
 @pytest.mark.parametrize(
-    "model", [eb.MFBPR(dim=10**10), eb.EBRec(dim=10**10), eb.LightGCN(negatives=10**11)], ids=repr
+    "model", [eb.MFBPR(dim=10**10), eb.Blend(dim=10**10), eb.LightGCN(negatives=10**11)], ids=repr
 )
 def test_a_fit_that_cannot_fit_is_refused_with_what_to_change(model, planted):
     with pytest.raises(eb.InputError, match=r"needs about [\d,.]+ GB.*dim, negatives"):

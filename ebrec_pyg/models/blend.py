@@ -57,6 +57,10 @@ class Blend(PathRanker):
             *(one for part in self.parts or () for one in part.relations(target)),
         ]
 
+    def memory(self, job: Job) -> int:
+        """The parts train one after another."""
+        return max([super().memory(job), *(part.memory(job) for part in self.parts_for(job).values())])
+
     def parts_for(self, job: Job) -> dict[str, EmbeddingModel]:
         parts = _default_parts(job) if self.parts is None else self.parts
         named: dict[str, EmbeddingModel] = {}

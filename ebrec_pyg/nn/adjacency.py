@@ -36,7 +36,8 @@ class Pattern:
         start = self.row_start[rows].long()
         count = self.row_start[rows + 1] - start
         owner = torch.repeat_interleave(count)
-        return owner, torch.arange(len(owner), device=rows.device) + (start + count - count.cumsum(0))[owner]
+        shift = (start + count - count.cumsum(0)).index_select(0, owner)
+        return owner, shift.add_(torch.arange(len(owner), device=rows.device))
 
     @cached_property
     def keys(self) -> Tensor:

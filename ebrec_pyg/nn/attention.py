@@ -9,6 +9,7 @@ from torch_geometric.utils import softmax
 
 from ebrec_pyg.nn.adjacency import Adjacency, Pattern
 from ebrec_pyg.nn.conv import SparseConv
+from ebrec_pyg.nn.dense import rows_at
 from ebrec_pyg.nn.kernels import sampled_product
 
 # Within this bound, exponentials neither overflow nor vanish in float32.
@@ -21,7 +22,9 @@ def edge_dots(edges: Adjacency, rows: Tensor, columns: Tensor) -> Tensor:
 
 
 def candidate_dots(queries: Tensor, table: Tensor, candidates: Tensor) -> Tensor:
-    """`[n, m]`: each of `n` queries times its own `m` rows of the table, which are never gathered."""
+    """`[n, m]`: each of `n` queries times its own `m` rows of the table."""
+    if not table.is_cpu:  # There, sorting the pattern for the backward pass takes more launches than this.
+        return (rows_at(table, candidates) * queries.unsqueeze(1)).sum(2)
     owner = torch.arange(candidates.numel(), device=candidates.device) // candidates.size(1)
     pattern = Pattern(owner, candidates.flatten(), (len(queries), len(table)))
     return _EdgeDots.apply(queries, table, pattern).view(candidates.shape)

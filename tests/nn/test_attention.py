@@ -1,7 +1,10 @@
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from ebrec_pyg.nn import Adjacency, AttentionPool, edge_dots
+from ebrec_pyg.nn.attention import candidate_dots
 from tests.dense import assert_same_values_and_gradients
 
 # Bundle 1 is empty, and item 3 is in no bundle.
@@ -23,3 +26,12 @@ def test_attention_has_known_values_for_some_bundles_and_for_all(query, expected
     pool, queries = AttentionPool(), torch.full((3, 1), float(query))
     assert pool(items, keys, CONTENTS, queries, torch.arange(3))[:, 0].tolist() == pytest.approx(expected)
     assert pool.every_bundle(items, keys, CONTENTS, queries)[:, 0, 0].tolist() == pytest.approx(expected)
+
+
+@given(st.integers(1, 20), st.integers(1, 9), st.integers(1, 6), st.integers(0, 999))
+def test_candidates_may_repeat_and_come_in_any_order(count, targets, each, seed):
+    torch.manual_seed(seed)
+    queries, table = (torch.randn(rows, 4, requires_grad=True) for rows in (count, targets))
+    candidates = torch.randint(targets, (count, each))
+    expected = (queries @ table.T).gather(1, candidates)
+    assert_same_values_and_gradients(candidate_dots(queries, table, candidates), expected, (queries, table))
