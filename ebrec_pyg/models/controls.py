@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 from torch.distributed import ProcessGroup
 
+from ebrec_pyg.data.columns import standard_names
 from ebrec_pyg.data.files import PathLike
 from ebrec_pyg.data.fingerprint import fingerprint
 from ebrec_pyg.errors import InputError
@@ -25,12 +26,13 @@ def controlled(job: Job, model: Settings, folder: PathLike | None, group: Proces
     if not (group is None or isinstance(group, ProcessGroup)):
         raise InputError(f"group must be a process group that this process is in; got {group!r}.")
     team, fit = Team(group, job.device), _identity(job, model)
-    checkpoint = None if folder is None else Checkpoint(Path(folder), fit)
     if not team.agrees_on(json.dumps([fit, getattr(model, "epochs", None), folder is None])):
         raise InputError(
             "The processes were given different data, settings, seeds or checkpoints. Each must make the "
             "same call, on all of the data."
         )
+    # Only now, or one process could refuse the folder and leave the others waiting.
+    checkpoint = None if folder is None else Checkpoint(Path(folder), fit)
     return replace(job, control=Control(team, checkpoint), progress=job.progress and team.rank == 0)
 
 
@@ -44,7 +46,7 @@ def _identity(job: Job, model: Settings) -> dict[str, Any]:
     valid = job.valid
     return without_epochs(model) | {
         "data": fingerprint(job.graph),
-        "valid": fingerprint(valid.filter(["user", job.target]))
+        "valid": fingerprint(standard_names(valid, {}).filter(["user", job.target, "clicked"]))
         if isinstance(valid, pd.DataFrame)
         else float(valid),
         "seed": job.seed,

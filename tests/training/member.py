@@ -54,6 +54,9 @@ def main(folder, rank):
     if rank == 1:  # A fit that is given no group waits for nobody.
         eb.MFBPR(epochs=1).fit(split.train, progress=False)
     found["seeds"] = refusal(graph=split.train, seed=rank)
+    refusal(graph=split.train, checkpoint=folder / "shared")
+    dist.barrier()
+    found["resumed seeds"] = refusal(graph=split.train, seed=rank, checkpoint=folder / "shared")
     refusal(graph=split.train, checkpoint=folder / f"own{rank}")
     found["folders"] = refusal(graph=split.train, checkpoint=folder / f"own{rank}")
 

@@ -102,6 +102,16 @@ def test_another_fit_is_refused_and_writes_nothing(small, saved, change, message
     assert contents(saved.parent) == before
 
 
+def test_validation_pairs_are_told_apart_as_they_are_read(small, tmp_path):
+    def fit(clicked):
+        valid = small.valid.assign(clicked=clicked).rename(columns=str.upper)
+        eb.MFBPR(epochs=1).fit(small.train, valid, checkpoint=tmp_path)
+
+    fit(True)
+    with pytest.raises(eb.InputError, match="differs in valid"):
+        fit([place % 2 == 0 for place in range(len(small.valid))])
+
+
 def test_a_default_that_is_spelled_out_is_the_same_fit(small, saved, at_step):
     steps = at_step()
     eb.MFBPR(epochs=2, prior=1).fit(small.train, small.valid, checkpoint=saved.parent)

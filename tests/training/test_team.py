@@ -74,7 +74,8 @@ def test_only_the_first_gets_the_lists(found):
 
 
 def test_processes_that_disagree_are_refused(found):
-    assert all("different data, settings, seeds" in one["seeds"] for one in found)
+    for case in ("seeds", "resumed seeds"):
+        assert all("different data, settings, seeds" in one[case] for one in found)
     assert all("must share it" in one["folders"] for one in found)
 
 
