@@ -19,7 +19,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from ebrec_pyg.data.files import check_parents, publish
+from ebrec_pyg.data.files import atomic, check_parents
 from ebrec_pyg.errors import InputError
 
 FORMAT = 1
@@ -72,15 +72,11 @@ class Checkpoint:
         started = time.monotonic()
         tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
         record = json.dumps({"format": FORMAT, "fit": self._fit, "history": history})
-        self.folder.mkdir(parents=True, exist_ok=True)
-        draft = self.folder / ".draft"  # Always the same, so that what a kill leaves does not pile up.
         try:
-            save_file(tensors, draft, {"ebrec_pyg": record, "crc32": _checksum(tensors, record)})
-            publish(draft, file)
+            with atomic(file) as draft:
+                save_file(tensors, draft, {"ebrec_pyg": record, "crc32": _checksum(tensors, record)})
         except SafetensorError as error:
             raise OSError(f"Could not write the checkpoint in {self.folder}: {error}") from None
-        finally:
-            draft.unlink(missing_ok=True)
         self._next_write = started + (1 + _WORK_PER_WRITE) * (time.monotonic() - started)
 
     def _check(self, file: Path) -> None:

@@ -152,7 +152,7 @@ def test_what_is_damaged_or_foreign_is_refused_and_left_alone(small, saved, dama
 
 def test_a_failed_write_leaves_the_earlier_file(small, saved, monkeypatch):
     def full_disk(tensors, path, metadata):
-        path.write_bytes(b"half")
+        path.with_name(".tmp1234").write_bytes(b"half")  # safetensors drafts under a name of its own.
         raise SafetensorError("No space left on device")
 
     before = contents(saved.parent)
