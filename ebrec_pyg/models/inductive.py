@@ -18,6 +18,7 @@ from ebrec_pyg.models.settings import Share
 from ebrec_pyg.models.space import Range
 from ebrec_pyg.nn import Adjacency, LightGCNConv, unit
 from ebrec_pyg.training import Batch
+from ebrec_pyg.training.sampling import is_replayable
 
 _TEMPERATURES = (0.3, 0.15)
 _PASSES_PER_EPOCH = 3
@@ -102,6 +103,10 @@ def with_added_bundles(tensors: dict[str, Tensor], fitted: Fitted) -> dict[str, 
 @dataclass(frozen=True, eq=False)
 class _Passes:
     batches: Iterable[Batch]
+
+    @property
+    def replayable(self) -> bool:
+        return is_replayable(self.batches)
 
     def __iter__(self) -> Iterator[Batch]:
         for _ in range(_PASSES_PER_EPOCH):

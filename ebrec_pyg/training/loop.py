@@ -16,7 +16,7 @@ from ebrec_pyg.errors import DivergenceError, InputError
 from ebrec_pyg.training.checkpoint import Checkpoint, Rows
 from ebrec_pyg.training.control import Control
 from ebrec_pyg.training.replay import Replay
-from ebrec_pyg.training.sampling import Batch
+from ebrec_pyg.training.sampling import Batch, is_replayable
 from ebrec_pyg.training.state import State
 from ebrec_pyg.training.team import Team
 from ebrec_pyg.training.trainable import Schedule, Trainable
@@ -52,7 +52,7 @@ def train(
     control = control or Control()
     if control.should_stop():
         return _table([])
-    replays = network.replayable and network.random.device.type == "cuda" and control.team.group is None
+    replays = _can_replay(network, batches, control.team)
     state = State(network, schedule, capturable=replays)
     # A recording must not be broken off, so a replayed training stops only between epochs.
     run_epoch: Callable[[], Tensor] = partial(_run_epoch, state, batches, Control() if replays else control)
@@ -88,6 +88,11 @@ def train(
 def best_epoch(history: pd.DataFrame) -> int:
     """The last of the best. On small data equal scores are common, and more training is the safer side."""
     return int(history["epoch"][history[CRITERION] == history[CRITERION].max()].iloc[-1])
+
+
+def _can_replay(network: Trainable, batches: Iterable[Batch], team: Team) -> bool:
+    is_static = network.replayable and is_replayable(batches)
+    return is_static and network.random.device.type == "cuda" and team.group is None
 
 
 def _is_over(history: Rows, schedule: Schedule) -> bool:

@@ -1,6 +1,6 @@
 """Batches of training pairs, and negatives for them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import torch
@@ -61,6 +61,8 @@ class Batch(NamedTuple):
 class Batches:
     """Each pass is an epoch: every pair once, in a new order, with new negatives."""
 
+    replayable = True
+
     def __init__(
         self,
         pairs: Tensor,
@@ -83,6 +85,11 @@ class Batches:
         negatives = self._sampler.draw(pairs[0], self._negatives, self._generator)
         # Equal batches: a last one of a few pairs would take a full step on a noisy gradient.
         return map(Batch, pairs.tensor_split(self._steps, 1), negatives.tensor_split(self._steps))
+
+
+def is_replayable(batches: Iterable[Batch]) -> bool:
+    """Whether they say that they meet `Replay`'s conditions. It would repeat one epoch of any others."""
+    return getattr(batches, "replayable", False)
 
 
 class SideTask:

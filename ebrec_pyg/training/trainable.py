@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -16,7 +16,8 @@ class Trainable(torch.nn.Module, ABC):
     random: torch.Generator
     replayable: ClassVar[bool] = False
 
-    def __init_subclass__(cls, replayable: bool = False) -> None:
+    def __init_subclass__(cls, replayable: bool = False, **options: Any) -> None:
+        super().__init_subclass__(**options)
         cls.replayable = replayable
 
     @abstractmethod

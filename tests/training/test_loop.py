@@ -1,8 +1,12 @@
+from types import SimpleNamespace
+from typing import Generic, TypeVar
+
 import pytest
 import torch
 
 import ebrec_pyg as eb
-from ebrec_pyg.training import Schedule, Trainable, train
+from ebrec_pyg.training import Batches, Schedule, Trainable, loop, train
+from ebrec_pyg.training.team import Team
 
 
 class Climber(Trainable):
@@ -34,6 +38,22 @@ def test_without_validation_the_last_weights_are_kept(averaging, height):
     network = Climber()
     train(network, [1], Schedule(3, lr=1, averaging=averaging, patience=1))
     assert network.height.item() == pytest.approx(height)
+
+
+def test_only_batches_that_say_so_are_replayed():
+    on_a_gpu = SimpleNamespace(replayable=True, random=SimpleNamespace(device=torch.device("cuda")))
+    usual = Batches(torch.tensor([[0], [0]]), (1, 2), 1, 1, torch.Generator())
+    for batches, expected in ((usual, True), (list(usual), False)):
+        (passes,) = eb.InductiveEBRec().stages(on_a_gpu, batches)
+        assert loop._can_replay(on_a_gpu, batches, Team()) is expected
+        assert loop._can_replay(on_a_gpu, passes, Team()) is expected
+
+
+def test_a_network_may_have_other_bases():
+    class Own(Climber, Generic[TypeVar("T")]):
+        pass
+
+    assert Own[int]().height == 0
 
 
 def test_divergence_has_a_name():
