@@ -18,7 +18,7 @@ _k = click.option("--k", type=click.IntRange(min=1), default=10, help="Rows in e
 def _table_output(command: Callable[..., None]) -> Callable[..., None]:
     def check(context: click.Context, option: click.Parameter, out: Path | None) -> Path | None:
         if out:
-            eb.data.tables.check_table_name(out)
+            eb.data.writing.check_table_name(out)
         return out
 
     where = "A .csv, .csv.gz or .parquet file, instead of CSV on stdout."
@@ -178,4 +178,4 @@ def _write(frames: Any, out: Path | None, no_escape: bool) -> None:
     if out:
         eb.data.write_table(frames, out, escape=not no_escape)
     else:
-        eb.data.tables.write_csv(frames, sys.stdout, escape=not no_escape)
+        eb.data.writing.write_csv(frames, sys.stdout, escape=not no_escape)

@@ -6,7 +6,8 @@ from ebrec_pyg.data.frames import from_frames, to_frames
 from ebrec_pyg.data.ids import IdMap
 from ebrec_pyg.data.logs import read_contentwise, read_kuairand, read_log, read_mind
 from ebrec_pyg.data.split import Split, random_split
-from ebrec_pyg.data.tables import read_table, write_table
+from ebrec_pyg.data.tables import read_table
+from ebrec_pyg.data.writing import write_table
 
 __all__ = [
     "IdMap",

@@ -65,10 +65,10 @@ def checked_columns(frame: pd.DataFrame, table: str, id_columns: tuple[str, ...]
             raise InputError(f"{name} has more than one {column!r} column.")
     for column in id_columns:
         if column not in frame:
+            or_header = " If those are ids, the file needs a header row." if "file" in frame.attrs else ""
             raise InputError(
                 f"{name} has no {column!r} column; it has {list(frame.columns)}. "
-                f"Map yours with columns={{'yours': {column!r}}}, or --column yours={column}. "
-                "A file needs a header row."
+                f"Map yours with columns={{'yours': {column!r}}}, or --column yours={column}.{or_header}"
             )
         cells = frame[column]
         missing = cells.isna() if is_numeric_dtype(cells) else cells.isna() | _is_blank(cells)

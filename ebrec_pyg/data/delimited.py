@@ -1,8 +1,10 @@
 """Take a delimited text file apart into cells, with the line of each row."""
 
+import codecs
 import csv
 import io
 import json
+import re
 from collections.abc import Collection
 from itertools import islice
 from statistics import mode
@@ -29,9 +31,9 @@ def read_text(file: IO[bytes], name: str, known: Collection[str]) -> pd.DataFram
     data = as_utf8(file, name)
     top = [line.decode() for line in islice(io.BytesIO(data), _HEADER_WITHIN)]
     above, delimiter = _find_header(top, known)
-    header, *below = (_cells(line, delimiter) for line in top[above:])
+    header, *below = (_cells(top[number:], delimiter) for number in range(above, len(top)))
     # Trailing separators can make the header wider or narrower than the rows.
-    needed = _filled(header)
+    needed, written = _filled(header), len(header)
     width = max(needed, mode(len(row) for row in [*below, header] if _filled(row)) if needed else 1)
     rows = read_cells(data, name, delimiter, needed, width, above)
     header = rows.iloc[0].fillna("").tolist()
@@ -40,7 +42,6 @@ def read_text(file: IO[bytes], name: str, known: Collection[str]) -> pd.DataFram
         is_header &= not cell or (rows[place] == cell).to_numpy()
     rows = rows[~is_header] if is_header[1:].any() else rows.iloc[1:]
     used = [place for place, cell in enumerate(header) if cell or rows[place].notna().any()]
-    written = len(_cells(top[above], delimiter))
     if max(used, default=0) >= written:
         line = rows.iloc[:, written:].dropna(how="all").index[0]
         raise InputError(f"{name}, line {line}: more cells than the header's {written}.")
@@ -48,18 +49,20 @@ def read_text(file: IO[bytes], name: str, known: Collection[str]) -> pd.DataFram
 
 
 def as_utf8(file: IO[bytes], name: str) -> bytes:
-    """With `\\n` after each line. Bytes that are not text become U+FFFD, so that only their cell is lost."""
-    buffered, data = io.BufferedReader(file), io.BytesIO()  # type: ignore[type-var]
-    with io.TextIOWrapper(buffered, json.detect_encoding(buffered.peek(4)), errors="replace") as text:
-        while chunk := text.read(_CHUNK):
-            data.write(chunk.replace("\ufeff", "").encode())  # Joined exports repeat their byte-order mark.
-    data.write(b"\n")
-    content = data.getvalue()
-    if content.isspace():
+    """With `\\n` after each line. A code page is refused, since nothing in a file says which it is."""
+    data = file.read()
+    try:
+        data = data.decode(json.detect_encoding(data[:4])).encode()
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{name}, line {line}: not UTF-8 text. "
+            "Save the file as 'CSV UTF-8', or as Parquet ending in .parquet."
+        ) from None
+    data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") + b"\n"
+    if data.isspace():
         raise InputError(f"{name} is empty.")
-    if b"\0" in content[:100]:
-        raise InputError(f"{name} is not a text file. Save it as CSV, or as Parquet ending in .parquet.")
-    return content
+    return data.replace(b"\n" + codecs.BOM_UTF8, b"\n")  # Joined exports repeat their byte-order mark.
 
 
 def read_cells(
@@ -67,6 +70,7 @@ def read_cells(
 ) -> pd.DataFrame:
     """The rows that are not blank, by line. Each has `needed` cells or more, and none past `width`."""
     start = sum(map(len, islice(io.BytesIO(data), above)))
+    data = _tightened(data, start, delimiter)
     table = _parsed(data, start, name, delimiter, needed, width)
     lines: pd.Index = pd.RangeIndex(above + 1, above + 1 + len(table))
     if b'"' in data and any(pc.any(pc.match_substring(cells, "\n")).as_py() for cells in table.columns):
@@ -82,6 +86,14 @@ def read_cells(
     return rows.iloc[: len(filled)] if filled[-1] < len(filled) else rows.iloc[filled]
 
 
+def _tightened(data: bytes, start: int, delimiter: str) -> bytes:
+    """Without the spaces before quoted cells, as in `a, "b, c"`. Arrow would take those quotes for text."""
+    if b' "' not in data or not re.search(rf'[\n{delimiter}] +"'.encode(), data):
+        return data
+    quoted = rf'(?<![^\n{delimiter}]) *+((?:"[^"]*+")++)'
+    return data[:start] + re.sub(quoted.encode(), rb"\1", data[start:])
+
+
 def _parsed(data: bytes, start: int, name: str, delimiter: str, needed: int, width: int) -> pa.Table:
     """Arrow takes rows of one width. It hands over the others, which may differ in empty cells at the end."""
     names = list(map(str, range(width)))
@@ -89,7 +101,7 @@ def _parsed(data: bytes, start: int, name: str, delimiter: str, needed: int, wid
     faults: list[str] = []
 
     def note(row: pyarrow.csv.InvalidRow) -> str:
-        cells = _cells(row.text, delimiter)
+        cells = _cells([row.text], delimiter)
         if _filled(cells) > width or (_filled(cells) and len(cells) < needed):
             line = data.count(b"\n", 0, data.find(f"\n{row.text}\n".encode()) + 1) + 1
             faults.append(f"{name}, line {line}: {len(cells)} cells where the table has {needed} columns.")
@@ -135,20 +147,19 @@ def _check_quotes(data: bytes, start: int, name: str, delimiter: str) -> None:
 
 
 def _cleaned(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    if pc.any(pc.starts_with(cells, " ")).as_py():  # Arrow keeps the quotes of a cell that follows a space.
-        cells = pc.replace_substring_regex(cells, r'^ +"(.*)" *$', r"\1")
     cells = pc.utf8_trim_whitespace(cells)
     if pc.any(pc.starts_with(cells, "'")).as_py():
         cells = pc.replace_substring_regex(cells, f"^'({FORMULA})", r"\1", max_replacements=1)
-    is_missing = pc.or_(pc.equal(cells, ""), pc.equal(cells, r"\N"))  # How MySQL and Postgres write NULL.
+    is_missing = pc.equal(cells, "")
     return pc.if_else(is_missing, None, cells) if pc.any(is_missing).as_py() else cells
 
 
-def _cells(row: str, delimiter: str) -> list[str]:
+def _cells(lines: list[str], delimiter: str) -> list[str]:
+    """The cells of the row that starts on the first line."""
     try:
-        return next(csv.reader([row], delimiter=delimiter, skipinitialspace=True))
+        return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
     except csv.Error:  # A cell above the module's size limit, which only the host may raise.
-        return row.split(delimiter)
+        return lines[0].split(delimiter)
 
 
 def _filled(cells: list[str]) -> int:
@@ -161,8 +172,11 @@ def _find_header(lines: list[str], known: Collection[str]) -> tuple[int, str]:
 
     def likeness(candidate: tuple[int, str]) -> tuple[int, int, int, int]:
         number, delimiter = candidate
-        cells = [folded(cell) for cell in _cells(lines[number], delimiter) if cell.strip()]
+        cells = [folded(cell) for cell in _cells(lines[number:], delimiter) if cell.strip()]
         names = len(set(cells).intersection(known))
-        return (names if names > 1 or names == len(cells) else 0), min(len(cells), 2), -number, len(cells)
+        # Pipes below the first line are more often in ids, such as `shirt|red`, than under a title.
+        enough = 1 if delimiter == "|" and number else 2
+        is_named = names > 1 or names == len(cells)
+        return names * is_named, min(len(cells), enough), -number, len(cells)
 
     return max(((number, one) for number in range(len(lines)) for one in _DELIMITERS), key=likeness)

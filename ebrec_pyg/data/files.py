@@ -1,16 +1,23 @@
 """Paths, and writing that never leaves half a result."""
 
+import gzip
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
+from typing import IO, TypeAlias, cast
 
 from ebrec_pyg.data.scratch import PREFIX, names_in, scratch_for
 from ebrec_pyg.errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def opened(path: Path, mode: str) -> IO[bytes]:
+    """Through gzip if the name ends in `.gz`."""
+    is_packed = path.suffix.lower() == ".gz"
+    return cast(IO[bytes], gzip.open(path, mode, compresslevel=3) if is_packed else path.open(mode))
 
 
 def publish(draft: Path, path: Path) -> None:

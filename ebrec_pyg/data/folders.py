@@ -18,8 +18,9 @@ from ebrec_pyg.data.ids import IdMap, few
 from ebrec_pyg.data.impressions import Relations
 from ebrec_pyg.data.nodes import positions_of
 from ebrec_pyg.data.split import Split
-from ebrec_pyg.data.tables import SUFFIXES, read_rows, write_table
+from ebrec_pyg.data.tables import SUFFIXES, read_rows
 from ebrec_pyg.data.times import read_times
+from ebrec_pyg.data.writing import write_table
 from ebrec_pyg.errors import InputError
 
 _PARTS = ("valid", "test")
@@ -106,8 +107,10 @@ def write_split(split: Split, folder: PathLike, suffix: str = ".csv") -> None:
     node_types = set(schema.NODE_TYPES).intersection(split.train.node_types)
     ids = {name: pd.DataFrame({name: IdMap.of(split.train, name).ids}) for name in node_types}
     for name, frame in ids.items() if suffix != ".parquet" else ():
-        if len(lost := frame[name][frame[name].astype(str).str.contains(r"^\s|\s$|[\r\n]|^\\N$")]):
-            raise InputError(f"A CSV file would change the {name} ids {few(lost)}: write Parquet.")
+        if len(lost := frame[name][frame[name].astype(str).str.contains(r"^\s|\s$|[\r\n]")]):
+            raise InputError(
+                f"A CSV file would change the {name} ids {few(lost)}: write Parquet (--format parquet)."
+            )
     with atomic(folder) as draft:
         _write_tables(to_frames(split.train) | {"valid": split.valid, "test": split.test}, draft, suffix)
         _write_tables(to_frames(split.train_valid), draft / _TRAIN_VALID, suffix)

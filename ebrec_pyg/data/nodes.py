@@ -20,7 +20,7 @@ from ebrec_pyg.errors import DataWarning, InputError
 
 # How spreadsheets and R write a long number, such as 1.23457E+11.
 _ROUNDED = r"\d([.,]\d+)?[Ee]\+\d\d"
-_PLACEHOLDERS = ["NULL", "#N/A"]
+_PLACEHOLDERS = ["NULL", "#N/A", "\\N"]
 
 
 class _Column(NamedTuple):
@@ -92,18 +92,16 @@ def _column(table: str, frame: pd.DataFrame, node_type: str) -> _Column:
     codes, distinct = factorized(frame, table, node_type)
     if not isinstance(distinct.dtype, pd.StringDtype):  # Text stays in Arrow, which is much faster.
         distinct = pd.Index(as_ids(distinct, f"{name}, column {node_type!r}"))
-    column = _Column(name, codes.astype(np.int32), distinct)
     if "file" in frame.attrs and are_text(distinct):
-        _check_export(frame, node_type, column)
-    return column
+        _check_export(name, node_type, distinct)
+    return _Column(name, codes.astype(np.int32), distinct)
 
 
-def _check_export(frame: pd.DataFrame, node_type: str, column: _Column) -> None:
+def _check_export(name: str, node_type: str, distinct: pd.Index) -> None:
     """Any text is an id, but some is far more likely the work of a spreadsheet or a database."""
-    name, codes, distinct = column
-    if (rounded := distinct.str.fullmatch(_ROUNDED)).any():
-        cause = "is a rounded number, and the id is lost; export the column as text"
-        refuse_rows(frame, name, rounded[codes], cause, node_type)
+    if len(rounded := distinct[distinct.str.fullmatch(_ROUNDED)]):
+        message = f"{name}: an export seems to have rounded the {node_type} ids {few(rounded)}, and may have"
+        warnings.warn(f"{message} merged some. If so, export the column as text.", DataWarning, stacklevel=8)
     if len(empty := distinct[distinct.isin(_PLACEHOLDERS)]):
         message = f"{name}: {few(empty)} counts as one {node_type}. If it means none, remove those rows."
         warnings.warn(message, DataWarning, stacklevel=8)
@@ -148,4 +146,4 @@ def _plain(ids: pd.Index | np.ndarray) -> pa.Array:
     text = pc.utf8_lower(pc.utf8_normalize(pa.array(pd.Index(ids).astype("string[pyarrow]")), "NFKC"))
     # 1.000 is a thousand, and 1.0 is one.
     text = pc.replace_substring_regex(pc.utf8_trim_whitespace(text), r"[., ](\d{3})\b|[.,]0+$", r"\1")
-    return pc.ascii_ltrim(text, "0")
+    return pc.ascii_ltrim(text, "'0")  # A spreadsheet keeps the zeros of `'007`.

@@ -50,8 +50,10 @@ def _as_text(cells: pa.ChunkedArray, where: str) -> pa.ChunkedArray:
         return _as_text(cells.cast(kind.value_type), where)
     if isinstance(kind, pa.BaseExtensionType):
         return _as_text(cells.cast(kind.storage_type), where)
-    if pa.types.is_integer(kind) or pa.types.is_string(kind) or pa.types.is_large_string(kind):
+    if pa.types.is_integer(kind) or kind in (pa.string(), pa.large_string(), pa.string_view()):
         return cells.cast(pa.large_string())
+    if kind == pa.binary_view():  # Arrow cannot look values up in views.
+        cells = cells.cast(pa.large_binary())
     distinct = pc.unique(cells).drop_null()
     if pa.types.is_floating(kind):
         distinct = distinct.filter(pc.invert(pc.is_nan(distinct)))

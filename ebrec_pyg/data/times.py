@@ -24,7 +24,7 @@ _SERIAL_ADVICE = "look like a spreadsheet's day numbers; if they are, format the
 _SHORT_YEARS = [
     day + clock
     for day in ("%m/%d/%y", "%d/%m/%y", "%d.%m.%y", "%d-%b-%y")
-    for clock in ("", " %H:%M", " %H:%M:%S")
+    for clock in ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 ]
 _ADVICE = (
     "write times as 2024-02-01 13:00:00 or as numbers, "

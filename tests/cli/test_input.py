@@ -53,11 +53,11 @@ def test_an_export_gives_the_result_of_the_clean_file(model, file, before, text)
         ("t.csv", "cool\nska\n", "needs a header row"),
         ("t.csv", "bundle,why\ncool,a\n,b\n", "line 3: the bundle id is missing"),
         ("t.csv", "bundle,Bundle\ncool,ska\n", "more than one 'bundle' column"),
-        ("t.xlsx", "PK\3\4\0\0", "not a text file"),
+        ("t.xlsx", "PK\3\4\0\0\xb5", "not UTF-8 text"),
     ],
 )
 def test_a_deny_list_that_cannot_be_read_is_never_passed_over(model, file, name, text, message):
-    assert message in run("recommend", model, "--deny", file(text, name), code=1)
+    assert message in run("recommend", model, "--deny", file(text, name, "cp1252"), code=1)
 
 
 def test_an_allow_list_with_no_rows_allows_nothing(model, file):

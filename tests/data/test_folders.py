@@ -110,7 +110,7 @@ def test_a_folder_of_parts_is_one_table(folder, tables, name):
     for other, text in {"_SUCCESS": "", ".part-0.csv.crc": "\0", "part-3.csv": ""}.items():
         (parts / other).write_text(text)
     assert as_lists(eb.read_graph(folder)) == as_lists(eb.from_frames(**tables))
-    (parts / "part-3.csv").write_text("user,bundle\nann,\\N\n")
+    (parts / "part-3.csv").write_text("user,bundle\nann,\n")
     with pytest.raises(eb.InputError, match=r"part-3.csv, line 2: the bundle id is missing"):
         eb.read_graph(folder)
     (parts / "part-3.csv").write_text("ann,bop\n")
@@ -141,10 +141,12 @@ def test_what_an_export_did_to_ids_and_times_is_named(tmp_path):
         (tmp_path / "user_bundle.csv").write_text(f"user;bundle;time\n{rows}\n")
         return eb.read_graph(tmp_path)
 
-    with pytest.raises(eb.InputError, match=r"line 3: user '1,23E\+11' is a rounded number"):
-        read("1e5;a;1\n1,23E+11;a;1")
-    with pytest.warns(DataWarning, match="'NULL' counts as one user"):
-        read("NULL;a;1")
+    with pytest.warns(DataWarning, match=r"rounded the user ids '1,23E\+11', and"):
+        assert read("1e5;a;1\n1,23E+11;a;1")["user"].ids.tolist() == ["1,23E+11", "1e5"]
+    for placeholder in ("NULL", "\\N"):
+        with pytest.warns(DataWarning, match="counts as one user"):
+            assert read(f"{placeholder};a;1")["user"].ids.tolist() == [placeholder]
+    assert read("ann;a;1/13/70 1:05 PM")[USER_BUNDLE].time.tolist() == [12 * 86400 + 13 * 3600 + 300]
     with pytest.warns(DataWarning, match="with and without"):
         read("\n".join(f"{user}{end};a;1" for user in range(3) for end in ("", ".0")))
     with pytest.warns(DataWarning, match="spreadsheet's day numbers"):

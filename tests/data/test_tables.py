@@ -12,9 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ebrec_pyg as eb
-from ebrec_pyg.data import delimited, write_table
+from ebrec_pyg.data import delimited
 from ebrec_pyg.data.tables import read_rows
-from ebrec_pyg.errors import DataWarning
 
 CLEAN = "user,bundle\n007,NA\n1e5,é\n"
 EXPECTED = {"user": ["007", "1e5"], "bundle": ["NA", "é"]}
@@ -60,11 +59,33 @@ def test_reads_the_unicode_text_of_excel(tmp_path, encoding):
     assert eb.read_table(tmp_path / "t.txt").to_dict("list") == EXPECTED
 
 
-def test_a_windows_code_page_matters_only_where_it_is_read(tmp_path):
-    (tmp_path / "user_bundle.csv").write_bytes("user;bundle;name\r\n1;2;José\r\n".encode("cp1252"))
-    assert eb.read_graph(tmp_path)["user"].ids.tolist() == ["1"]
-    with pytest.warns(DataWarning, match="'name' is not UTF-8"):
-        eb.read_table(tmp_path / "user_bundle.csv")
+@pytest.mark.parametrize(
+    ("text", "bundles"),
+    [
+        ('user, bundle\na, "b ""x"""\n', ['b "x"']),
+        ('user,bundle\na,"b, ""x"""\na," ""b"""\n', ['b, "x"', '"b"']),
+        ('user, bundle,\na, "b, c"\nd, e,\n', ["b, c", "e"]),
+        ('user, note, bundle\na, "x\ny", b\n', ["b"]),
+        ('user,"Order\ndate",bundle,x\na,1,b,1\n', ["b"]),
+        ('no,"Order\ndate",user,bundle\n1,1,a,b\n', ["b"]),
+        ("bundle\n\\N\n1E+05\n\ufffd\n", ["\\N", "1E+05", "\ufffd"]),
+    ],
+)
+def test_quotes_and_odd_ids_are_read_as_written(tmp_path, text, bundles):
+    (tmp_path / "t.csv").write_bytes(text.encode())
+    assert eb.read_table(tmp_path / "t.csv")["bundle"].tolist() == bundles
+
+
+@given(st.lists(st.lists(st.text('a," ').map("a{}a".format), min_size=2, max_size=2), min_size=1))
+def test_a_space_may_stand_before_a_quoted_cell(tmp_path_factory, rows):
+    lines = (", ".join('"{}"'.format(cell.replace('"', '""')) for cell in row) for row in rows)
+    (path := tmp_path_factory.mktemp("table") / "t.csv").write_text("\n".join(["user, item", *lines]))
+    assert eb.read_table(path).to_numpy().tolist() == rows
+
+
+def test_pipes_in_a_single_column_are_part_of_its_ids(tmp_path):
+    (tmp_path / "t.csv").write_text("sku\na|red\nb|blue\n")
+    assert eb.read_table(tmp_path / "t.csv").to_dict("list") == {"sku": ["a|red", "b|blue"]}
 
 
 @given(
@@ -108,6 +129,13 @@ def test_parquet_ids_are_spelled_as_a_database_prints_them(tmp_path, cells, text
         text,
         "",
     ]
+
+
+@pytest.mark.skipif(int(pa.__version__.split(".")[0]) < 21, reason="Older releases cannot write views.")
+@pytest.mark.parametrize("kind", [pa.string_view(), pa.binary_view()])
+def test_parquet_ids_may_be_views(tmp_path, kind):
+    pyarrow.parquet.write_table(pa.table({"user": pa.array(["007"], kind)}), tmp_path / "t.parquet")
+    assert eb.read_table(tmp_path / "t.parquet")["user"].tolist() == ["007"]
 
 
 @pytest.mark.parametrize(
@@ -159,9 +187,9 @@ def test_parquet_ids_are_text_too(tmp_path):
         ("t.csv", b"user,bundle\na,b\na,b,c\n", "line 3"),
         ("t.csv", b'user,bundle\na,"b\nc,d\n', "line 2: check the row's quotes"),
         ("t.csv", b"user,bundle\n1,a,b\n2,a,c\n", "line 2: more cells than the header's 2"),
-        ("t.xlsx", b"PK\x03\x04\x14\x00\x06\x00", "not a text file"),
+        ("t.xlsx", b"PK\x03\x04\x14\x00\x06\x00\xb5", "Save the file as 'CSV UTF-8'"),
         ("t.csv", b'user,bundle\na,"b\nc,d"\n', "line 2: the bundle id runs over several lines"),
-        ("t.csv", CLEAN.encode("cp1252"), "line 3: the bundle is not UTF-8"),
+        ("t.csv", CLEAN.encode("cp1252"), "line 3: not UTF-8"),
         ("t.csv.gz", gzip.compress(CLEAN.encode())[:-9], "cannot be read"),
         ("t.parquet", CLEAN.encode(), "cannot be read"),
     ],
@@ -170,36 +198,3 @@ def test_names_the_file_and_the_cause(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(eb.InputError, match=f"{name}.*{message}"):
         eb.read_table(tmp_path / name)
-
-
-def test_lists_are_written_to_parquet_only(tmp_path):
-    frame = pd.DataFrame({"vector": [[0.5, 1.0]]})
-    with pytest.raises(eb.InputError, match="write Parquet"):
-        write_table(frame, tmp_path / "t.csv")
-    write_table(frame, tmp_path / "t.parquet")
-    assert eb.read_table(tmp_path / "t.parquet")["vector"][0].tolist() == [0.5, 1.0]
-
-
-def test_formulas_are_written_as_text(tmp_path):
-    write_table(pd.DataFrame({"user": ["=1+1", "@ann", "-5", "bo"], "score": -1.5}), tmp_path / "t.csv")
-    assert (tmp_path / "t.csv").read_text() == "user,score\n'=1+1,-1.5\n'@ann,-1.5\n-5,-1.5\nbo,-1.5\n"
-
-
-@given(
-    st.lists(st.text("a0'\"=+-@,;é", min_size=1), min_size=1),
-    st.sampled_from([".csv", ".csv.gz", ".parquet"]),
-)
-def test_ids_survive_writing_and_reading(tmp_path_factory, ids, suffix):
-    path = tmp_path_factory.mktemp("table") / f"t{suffix}"
-    write_table(pd.DataFrame({"user": ids, "item": ids}), path)
-    assert eb.read_table(path).to_dict("list") == {"user": ids, "item": ids}
-
-
-@pytest.mark.parametrize("suffix", [".csv", ".csv.gz", ".parquet"])
-def test_blocks_are_written_under_one_header(tmp_path, suffix):
-    path, nothing = tmp_path / f"t{suffix}", pd.DataFrame(columns=["user", "bundle"])
-    blocks = [pd.DataFrame({"user": [user], "bundle": [7]}) for user in ("ann", "=b,o")]
-    write_table(iter([nothing, blocks[0], nothing, blocks[1]]), path)
-    assert eb.read_table(path).to_dict("list") == {"user": ["ann", "=b,o"], "bundle": ["7", "7"]}
-    write_table(iter([nothing, nothing]), path)
-    assert eb.read_table(path).to_dict("list") == {"user": [], "bundle": []}
