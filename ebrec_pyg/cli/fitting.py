@@ -7,9 +7,8 @@ import click
 
 import ebrec_pyg as eb
 from ebrec_pyg.cli import arguments, options, processes
+from ebrec_pyg.cli.group import INTERRUPTED, say
 from ebrec_pyg.cli.options import PATH
-
-INTERRUPTED = 130  # The status that shells give a command that Ctrl-C ended.
 
 
 @click.command()
@@ -69,7 +68,7 @@ def fit(
             saved = f"Saved {type(model).__name__} to {out}"
             resume = " The same command resumes the training." if checkpoint else ""
             cut = f"Interrupted. {saved}, with the best epoch so far.{resume}"
-            click.echo(cut if status else f"{saved}.", err=True)
+            say(cut if status else f"{saved}.")
     click.get_current_context().exit(status)
 
 

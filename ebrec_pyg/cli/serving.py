@@ -10,6 +10,7 @@ import click
 import ebrec_pyg as eb
 from ebrec_pyg.cli import arguments, options, processes
 from ebrec_pyg.cli.arguments import EXISTING
+from ebrec_pyg.cli.group import say
 from ebrec_pyg.cli.options import PATH
 
 _k = click.option("--k", type=click.IntRange(min=1), default=10, help="Rows in each list.")
@@ -30,12 +31,20 @@ def _table_output(command: Callable[..., None]) -> Callable[..., None]:
 @click.command()
 @arguments.model
 @click.option(
-    "--user", "--users", "users", metavar="ID|FILE", multiple=True, help="By default all. Repeatable."
+    "--user",
+    "--users",
+    "users",
+    metavar="ID|FILE",
+    multiple=True,
+    help="An id, or a table with a user column. Repeatable. By default all users.",
 )
 @_k
 @options.filters
 @click.option(
-    "--unknown", type=click.Choice(["error", "popular"]), default="error", help="For unknown users."
+    "--unknown",
+    type=click.Choice(["error", "popular"]),
+    default="error",
+    help="Refuse unknown users, or give them the most popular bundles.",
 )
 @click.option("--user-bundle", type=EXISTING, help="A table of new users' bundles.")
 @click.option("--user-item", type=EXISTING, help="A table of new users' items.")
@@ -85,7 +94,7 @@ def recommend(
             next(blocks, None)  # Ranks this process's share, and yields nothing.
 
 
-@click.command("add-bundles")
+@click.command("add-bundles", short_help="Add new bundles to a model, with no retraining.")
 @arguments.model
 @click.argument("bundle_item", metavar="TABLE", type=EXISTING)
 @click.option("--out", type=PATH, required=True, help="The new model's folder. It can be MODEL itself.")
@@ -100,10 +109,10 @@ def add_bundles(folder: Path, bundle_item: Path, out: Path, columns: dict[str, s
     wider = model.add_bundles(_read(bundle_item, "bundle_item", columns))
     wider.save(out)
     added = len(wider.catalogue.targets) - len(model.catalogue.targets)
-    click.echo(f"Saved the model with {added:,} more bundles to {out}.", err=True)
+    say(f"Saved the model with {added:,} more {'bundle' if added == 1 else 'bundles'} to {out}.")
 
 
-@click.command()
+@click.command(short_help="Say why a bundle is recommended to a user.")
 @arguments.model
 @click.argument("user")
 @click.argument("bundle", required=False)
@@ -156,7 +165,7 @@ def similar(
     _write(model.similar(bundle, k, **filters), out, no_escape)
 
 
-@click.command()
+@click.command(short_help="Write the vectors of users and bundles.")
 @arguments.model
 @click.option("--out", type=PATH, required=True, help="A folder for the two Parquet files.")
 def export(folder: Path, out: Path) -> None:
@@ -166,7 +175,7 @@ def export(folder: Path, out: Path) -> None:
       ebrec export model/ --out vectors/
     """
     eb.load(folder).export_vectors(out)
-    click.echo(f"Wrote the vectors to {out}.", err=True)
+    say(f"Wrote the vectors to {out}.")
 
 
 def _read(path: Path, table: str, columns: dict[str, str]) -> Any:

@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 import ebrec_pyg as eb
-from ebrec_pyg.cli import options
+from ebrec_pyg.cli import arguments, options
+from ebrec_pyg.cli.group import say
 from ebrec_pyg.cli.options import PATH
 
 
@@ -17,8 +18,8 @@ def _seeds(context: click.Context, option: click.Parameter, text: Any) -> int | 
     return [click.IntRange(min=0).convert(seed, option, context) for seed in text.split(",") if seed]
 
 
-@click.command()
-@click.argument("data")
+@click.command(short_help="Compare models over several seeds.")
+@arguments.data("data")
 @click.option(
     "--model",
     "--models",
@@ -77,15 +78,15 @@ def compare(
         **settings,
     )
     if not result.audit.leaks:  # A leak was a warning before the first fit.
-        click.echo(result.audit.finding, err=True)
+        say(result.audit.finding)
     click.echo(result)
     if out:
         result.write(out, with_plots=not no_plots)
-        click.echo(f"Wrote {out / 'report.md'}.", err=True)
+        say(f"Wrote {out / 'report.md'}.")
 
 
-@click.command()
-@click.argument("data")
+@click.command(short_help="Show a data set's sizes, overlaps and leaks.")
+@arguments.data("data")
 @click.option("--strict", is_flag=True, help="End with status 1 if the data leaks.")
 @options.columns
 def audit(data: str, strict: bool, columns: dict[str, str]) -> None:

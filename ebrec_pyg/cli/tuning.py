@@ -7,13 +7,14 @@ from typing import Any
 import click
 
 import ebrec_pyg as eb
-from ebrec_pyg.cli import options
+from ebrec_pyg.cli import arguments, options
+from ebrec_pyg.cli.group import say
 from ebrec_pyg.cli.options import PATH
 from ebrec_pyg.errors import InputError
 
 
 @click.command()
-@click.argument("data")
+@arguments.data("data")
 @click.option("--out", type=PATH, help="A folder for the winner. An earlier model is replaced.")
 @options.model
 @click.option("--trials", type=click.IntRange(min=1), default=50, help="Fits in all.")
@@ -71,7 +72,7 @@ def tune(
     click.echo(json.dumps(result | {"seed": seed, "versions": eb.models.storage.versions()}, indent=2))
     if out:
         found.model.save(out)
-        click.echo(f"Saved {winner['model']} to {out}.", err=True)
+        say(f"Saved {winner['model']} to {out}.")
 
 
 def _split_of(path: Path, columns: dict[str, str], target: Any, seed: int) -> Any:

@@ -1,8 +1,7 @@
-"""Arguments in, tables out. Results go to stdout, and everything else to stderr."""
+"""The commands that hold pairs out and score a model on them: `demo`, `split` and `evaluate`."""
 
 import contextlib
 import json
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +9,10 @@ import click
 from click.core import ParameterSource
 
 import ebrec_pyg as eb
-from ebrec_pyg.cli import arguments, fitting, options, processes
+from ebrec_pyg.cli import arguments, options
+from ebrec_pyg.cli.group import say
 from ebrec_pyg.cli.options import PATH
-from ebrec_pyg.errors import EbrecError, InputError
+from ebrec_pyg.errors import InputError
 
 # For each way to split, its function and the options that it takes.
 _SPLITS = {
@@ -23,45 +23,13 @@ _SPLITS = {
 _LEAK_USERS = 3000
 
 
-class _Commands(click.Group):
-    """Prints the user's errors and warnings as plain lines."""
-
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            with warnings.catch_warnings():
-                warnings.showwarning = lambda message, *_, **__: _say(f"Warning: {message}")
-                return super().invoke(ctx)
-        except KeyboardInterrupt:
-            _say("Interrupted.")
-            raise SystemExit(fitting.INTERRUPTED) from None
-        except BrokenPipeError:
-            raise  # click ends quietly when the reader, such as `head`, has had enough.
-        except (EbrecError, OSError, MemoryError) as error:
-            raise click.ClickException(str(error)) from error
-
-
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
-@click.version_option(eb.__version__)
-def main() -> None:
-    """Recommend bundles (playlists, outfits, kits) from tables of who took what.
-
-    \b
-      ebrec demo
-      ebrec split tables/ --out split/
-      ebrec fit split/ --out model/
-      ebrec evaluate model/ split/
-      ebrec recommend model/ --k 10
-    """
-    processes.refuse_copies(click.get_current_context().invoked_subcommand)
-
-
-@main.command()
+@click.command(short_help="Try the main job on generated data.")
 @options.seed
 def demo(seed: int) -> None:
     """Fit, evaluate and recommend on generated data, with no download."""
     parts = eb.random_split(eb.datasets.synthetic(seed=seed), seed=seed)
     sizes = ", ".join(f"{parts.train[kind].num_nodes:,} {kind}s" for kind in parts.train.node_types)
-    _say(f"Generated {sizes}, with planted tastes.")
+    say(f"Generated {sizes}, with planted tastes.")
     models = [model.fit(parts.train, parts.valid, seed=seed) for model in (eb.Popularity(), eb.Blend())]
     click.echo(f"{'Held-out pairs':<16}{'Recall@20':>10}{'NDCG@20':>10}")
     for model in models:
@@ -73,7 +41,7 @@ def demo(seed: int) -> None:
     click.echo(why.fillna("").to_string(index=False))
 
 
-@main.command()
+@click.command()
 @arguments.data("data")
 @click.option("--out", type=PATH, required=True, help="A new or empty folder.")
 @click.option(
@@ -84,11 +52,17 @@ def demo(seed: int) -> None:
 @click.option("--valid", default=0.1, help="By random: the share of pairs for choosing the epoch.")
 @click.option("--test", default=0.2, help="By random: the share of pairs for the final score.")
 @click.option("--drop-short", is_flag=True, help="By last: drop users with fewer than 3 pairs.")
-@click.option("--valid-from", metavar="MOMENT", help="By time: a date or number. By default a tenth earlier.")
-@click.option("--test-from", metavar="MOMENT", help="By time: a date or number. By default the last tenth.")
+@click.option(
+    "--valid-from",
+    metavar="MOMENT",
+    help="By time: a date or number. By default a tenth of the pairs before the test.",
+)
+@click.option(
+    "--test-from", metavar="MOMENT", help="By time: a date or number. By default the last tenth of the pairs."
+)
 @options.target
 @click.option(
-    "--format", "suffix", type=click.Choice(["csv", "parquet"]), default="csv", help="Of the files."
+    "--format", "suffix", type=click.Choice(["csv", "parquet"]), default="csv", help="The files' format."
 )
 @options.columns
 @options.seed
@@ -115,12 +89,12 @@ def split(
     function, names = _SPLITS[by]
     parts = getattr(eb, function)(graph, target=target, **{name: given[name] for name in names})
     eb.data.write_split(parts, out, f".{suffix}")
-    _say(f"Wrote {out}, with {len(parts.valid):,} validation and {len(parts.test):,} test pairs.")
+    say(f"Wrote {out}, with {len(parts.valid):,} validation and {len(parts.test):,} test pairs.")
     if others := graph.num_edges - parts.train.num_edges - len(parts.valid) - len(parts.test):
-        _say(f"Left out {others:,} rows of other tables, which would give those pairs away.")
+        say(f"Left out {others:,} rows of other tables, which would give those pairs away.")
 
 
-@main.command()
+@click.command(short_help="Score a model on held-out pairs.")
 @arguments.model
 @arguments.data("test")
 @options.cutoffs
@@ -143,7 +117,7 @@ def evaluate(
     chosen = options.ranking_filters(model.catalogue.target, columns, **filters)
     if path.is_dir():
         with contextlib.suppress(InputError):  # The folder need not have training tables.
-            _say(_leak_finding(eb.read_graph(path, columns), held_out))
+            say(_leak_finding(eb.read_graph(path, columns), held_out))
     click.echo(json.dumps(eb.evaluate(model, held_out, k, **chosen), indent=2))
 
 
@@ -159,7 +133,3 @@ def _leak_finding(train: Any, held_out: Any) -> str:
 def _refuse_unused(passed: set[str], by: str) -> None:
     for name in sorted(passed.difference(_SPLITS[by][1])):
         raise click.UsageError(f"--{name.replace('_', '-')} does not apply to --by {by}.")
-
-
-def _say(message: str) -> None:
-    click.echo(message, err=True)
