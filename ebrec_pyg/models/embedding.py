@@ -188,7 +188,7 @@ class EmbeddingModel(Recommender):
     def _train(
         self, job: Job, validate: Validator | None = None, lengths: list[int] | None = None
     ) -> tuple[Network, pd.DataFrame]:
-        network = self.network(replace(job, graph=self.transformed(job)))
+        network = self.network(replace(job, graph=self.transformed(job))).to(job.device)
         pairs = network.interactions.pairs
         count = pairs.size(1)
         negatives = self.negatives if self.loss == "bpr" else 0

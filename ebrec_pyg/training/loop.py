@@ -42,7 +42,7 @@ def train(
     """Train, leave the network with its best weights, and return a row for each epoch.
 
     Args:
-        network: Changed in place.
+        network: Changed in place. It learns in training mode, and is validated and left in `eval` mode.
         batches: Iterated once an epoch.
         schedule: With `averaging`, the weights that are validated and kept are an exponential average.
         validate: From the network's outputs to metrics. Without it, the last epoch is the best.
@@ -50,6 +50,7 @@ def train(
         control: The checkpoint, the other processes and Ctrl-C, after which there may be no row at all.
     """
     control = control or Control()
+    network.eval()
     if control.should_stop():
         return _table([])
     replays = _can_replay(network, batches, control.team)
@@ -81,7 +82,7 @@ def train(
         # A Ctrl-C also ends whatever stderr is piped to, and a failed write would lose the model.
         bar.disable = bar.disable or control.ctrl_c.pressed
     network.load_state_dict(state.best, strict=False)
-    network.zero_grad()
+    network.eval().zero_grad()
     return _table(history)
 
 
@@ -135,7 +136,7 @@ def _next_row(
     row = {"epoch": epoch, "loss": loss, "seconds": trained - started}
     if validate is not None or epoch == schedule.epochs:
         with torch.no_grad():
-            outputs = torch.func.functional_call(state.network, state.average.weights)
+            outputs = torch.func.functional_call(state.network.eval(), state.average.weights)
         if not all(part.float().square().sum().isfinite() for part in outputs):
             raise _diverged("the scores are not finite", epoch, schedule)
     if validate is not None:
@@ -144,7 +145,7 @@ def _next_row(
 
 
 def _run_epoch(state: State, batches: Iterable[Batch], control: Control) -> Tensor:
-    state.network.start_epoch()
+    state.network.train().start_epoch()
     losses = []
     for batch in batches:
         if control.should_stop():

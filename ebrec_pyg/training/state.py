@@ -8,6 +8,8 @@ from torch import Tensor
 from ebrec_pyg.training.checkpoint import Rows
 from ebrec_pyg.training.trainable import Schedule, Trainable
 
+_STATISTICS = ("running_mean", "running_var")
+
 
 class Average:
     """An exponential average of the weights over steps. With a decay of 0 it is the weights themselves."""
@@ -40,11 +42,14 @@ class State:
             capturable=capturable,
         )
         self.average = Average(network, schedule.averaging)
-        self.best = _copies(self.average.weights)
+        # A norm layer's statistics belong to the epoch as much as its weights do.
+        statistics = {name: one for name, one in network.named_buffers() if name.endswith(_STATISTICS)}
+        self._validated = self.average.weights | statistics
+        self.best = _copies(self._validated)
         self.history: Rows = []
 
     def keep_as_best(self) -> None:
-        for name, weight in self.average.weights.items():
+        for name, weight in self._validated.items():
             self.best[name].copy_(weight)
 
     def tensors(self) -> dict[str, Tensor]:
