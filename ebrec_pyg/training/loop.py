@@ -112,7 +112,13 @@ def _resume(state: State, schedule: Schedule, checkpoint: Checkpoint, control: C
     """Go on from this training's file, if it has one yet, and return its path."""
     file = checkpoint.file_for(control.name)
     if file.exists():
-        state.restore(*checkpoint.read(file))
+        tensors, history = checkpoint.read(file)
+        if not state.fits(tensors):
+            raise InputError(
+                f"The checkpoint in {checkpoint.folder} has other weights than the network, whose code must "
+                "have changed. Give a new folder."
+            )
+        state.restore(tensors, history)
         control.note_epoch()
     done = len(state.history)
     if not control.team.agrees_on(str(done)):

@@ -60,6 +60,13 @@ class State:
         }
         return self._own_tensors() | moments | {"random": self.network.random.get_state()}
 
+    def fits(self, tensors: dict[str, Tensor]) -> bool:
+        """Whether these `tensors` came from a network with the same parameters and buffers."""
+        theirs = {
+            name: one.shape for name, one in tensors.items() if not name.startswith(("adam/", "random"))
+        }
+        return theirs == {name: one.shape for name, one in self._own_tensors().items()}
+
     def restore(self, tensors: dict[str, Tensor], history: Rows) -> None:
         """Undoes `tensors`."""
         with torch.no_grad():

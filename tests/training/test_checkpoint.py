@@ -102,6 +102,18 @@ def test_another_fit_is_refused_and_writes_nothing(small, saved, change, message
     assert contents(saved.parent) == before
 
 
+@pytest.mark.parametrize("name", ["users", "further"])
+def test_a_network_whose_code_has_changed_is_refused(small, saved, monkeypatch, name):
+    def edited(model, job):
+        network = eb.models.Network(model, job)
+        network.register_parameter(name, network.table(61))
+        return network
+
+    monkeypatch.setattr(eb.MFBPR, "network", edited)
+    with pytest.raises(eb.InputError, match="code must have changed"):
+        eb.MFBPR(epochs=3).fit(small.train, small.valid, checkpoint=saved.parent)
+
+
 def test_validation_pairs_are_told_apart_as_they_are_read(small, tmp_path):
     def fit(clicked):
         valid = small.valid.assign(clicked=clicked).rename(columns=str.upper)
