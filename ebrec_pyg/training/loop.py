@@ -15,7 +15,7 @@ from tqdm import tqdm
 from ebrec_pyg.errors import DivergenceError, InputError
 from ebrec_pyg.training.checkpoint import Checkpoint, Rows
 from ebrec_pyg.training.control import Control
-from ebrec_pyg.training.replay import Replay
+from ebrec_pyg.training.replay import Replay, allow_recording
 from ebrec_pyg.training.sampling import Batch, is_replayable
 from ebrec_pyg.training.state import State
 from ebrec_pyg.training.team import Team
@@ -54,10 +54,11 @@ def train(
     if control.should_stop():
         return _table([])
     replays = _can_replay(network, batches, control.team)
-    state = State(network, schedule, capturable=replays)
+    state = State(network, schedule)
     # A recording must not be broken off, so a replayed training stops only between epochs.
     run_epoch: Callable[[], Tensor] = partial(_run_epoch, state, batches, Control() if replays else control)
     if replays:
+        state.optimizer.register_step_pre_hook(allow_recording)
         run_epoch = Replay(run_epoch, network.random)
     checkpoint = control.checkpoint
     file = checkpoint and _resume(state, schedule, checkpoint, control)

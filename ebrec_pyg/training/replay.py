@@ -33,3 +33,9 @@ class Replay:
                     self._result = self._work()
             self._graph.replay()
             return self._result
+
+
+def allow_recording(optimizer: torch.optim.Optimizer, *_: object) -> None:
+    """A hook before each step. Fused Adam only checks this flag, and warns if it is set in vain."""
+    for group in optimizer.param_groups:
+        group["capturable"] = torch.cuda.is_current_stream_capturing()

@@ -32,14 +32,10 @@ class Average:
 class State:
     """`best` holds the weights of the best whole epoch, or before any, those that the network came with."""
 
-    def __init__(self, network: Trainable, schedule: Schedule, capturable: bool) -> None:
+    def __init__(self, network: Trainable, schedule: Schedule) -> None:
         self.network = network
         self.optimizer = torch.optim.Adam(
-            network.parameters(),
-            schedule.lr,
-            weight_decay=schedule.weight_decay,
-            fused=True,
-            capturable=capturable,
+            network.parameters(), schedule.lr, weight_decay=schedule.weight_decay, fused=True
         )
         self.average = Average(network, schedule.averaging)
         # A norm layer's statistics belong to the epoch as much as its weights do.

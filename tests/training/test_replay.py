@@ -54,6 +54,23 @@ def test_later_epochs_are_the_same_operations_and_read_nothing_back(model, plant
     assert not epochs[1].waits
 
 
+def test_adam_is_capturable_only_while_it_is_recorded(planted, monkeypatch):
+    flags, run_epoch = [], loop._run_epoch
+
+    def noted(state, *arguments):
+        loss = run_epoch(state, *arguments)
+        flags.append(state.optimizer.param_groups[0]["capturable"])
+        return loss
+
+    expected = eb.MFBPR(epochs=2).fit(planted.train, valid=0).recommend()
+    monkeypatch.setattr(loop, "_can_replay", lambda *_: True)
+    monkeypatch.setattr(loop, "Replay", lambda work, generator: work)
+    monkeypatch.setattr(loop, "_run_epoch", noted)
+    monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: len(flags) == 1)
+    assert eb.MFBPR(epochs=2).fit(planted.train, valid=0).recommend().equals(expected)
+    assert flags == [False, True]
+
+
 def test_a_subclass_is_not_replayed_unless_it_says_so():
     class Own(Network):
         pass
