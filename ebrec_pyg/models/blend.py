@@ -1,4 +1,5 @@
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -30,13 +31,13 @@ class Blend(PathRanker):
     A second set of weights, without the parts that have no vector for a newcomer, serves `recommend_for`.
 
     Args:
-        parts: Models that score by a dot product. By default `InductiveEBRec` and `EBRec`, as far as the
-            tables allow, and matrix factorisation in EBRec's place.
+        parts: Models that score by a dot product, or their names. By default `InductiveEBRec` and `EBRec`,
+            as far as the tables allow, and matrix factorisation in EBRec's place.
         epochs: The most epochs of any part.
         dim: The width of every part, instead of its own.
     """
 
-    parts: tuple[EmbeddingModel, ...] | None = None
+    parts: Sequence[EmbeddingModel | str] | None = None
     epochs: PositiveInt | None = None
     dim: PositiveInt | None = None
 
@@ -49,12 +50,12 @@ class Blend(PathRanker):
         parts = [as_model(part) for part in (parts if isinstance(parts, list | tuple) else [parts])]
         if any(getattr(part, "scores", None) is not DotProducts for part in parts):
             raise ValueError("each part must be a model that scores by a dot product")
-        return parts
+        return tuple(parts)
 
     def relations(self, target: schema.Target) -> list[schema.EdgeType]:
         return [
             *super().relations(target),
-            *(one for part in self.parts or () for one in part.relations(target)),
+            *(one for part in self.parts or () for one in as_model(part).relations(target)),
         ]
 
     def memory(self, job: Job) -> int:
@@ -62,7 +63,7 @@ class Blend(PathRanker):
         return max([super().memory(job), *(part.memory(job) for part in self.parts_for(job).values())])
 
     def parts_for(self, job: Job) -> dict[str, EmbeddingModel]:
-        parts = _default_parts(job) if self.parts is None else self.parts
+        parts = _default_parts(job) if self.parts is None else map(as_model, self.parts)
         named: dict[str, EmbeddingModel] = {}
         for part in parts:
             name = type(part).__name__

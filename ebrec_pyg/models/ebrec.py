@@ -46,7 +46,7 @@ class EBRec(CrossCBR):
     item_path_weight: NonNegativeFloat = 1.5
     user_path_weight: NonNegativeFloat = 0.5
     pseudo_items: NonNegativeInt = 10
-    generator: Recommender = Field(default_factory=lambda: MFBPR(epochs=20, patience=3))
+    generator: Recommender | str = Field(default_factory=lambda: MFBPR(epochs=20, patience=3))
 
     loss: Literal["bpr", "softmax"] = "softmax"
     hide_batch: bool = True
@@ -72,7 +72,7 @@ class EBRec(CrossCBR):
     @classmethod
     def _ranks_items(cls, generator: Any) -> Any:
         generator = as_model(generator)
-        if getattr(generator, "target", None) == "bundle":
+        if not isinstance(generator, Recommender) or generator.target == "bundle":
             raise ValueError("a generator must rank items")
         return generator
 
@@ -84,7 +84,8 @@ class EBRec(CrossCBR):
         def fit(generator: Any, graph: HeteroData, valid: Any) -> Any:
             return generator.fit_for(job, graph, valid)
 
-        return PseudoItems(self.generator, self.pseudo_items, users=takers, seed=job.seed, fit=fit)(job.graph)
+        generator = as_model(self.generator)
+        return PseudoItems(generator, self.pseudo_items, users=takers, seed=job.seed, fit=fit)(job.graph)
 
     def network(self, job: Job) -> Network:
         return EBRecNetwork(self, job)

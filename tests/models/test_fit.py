@@ -21,6 +21,7 @@ from ebrec_pyg.models.job import Job
         (lambda: eb.EBRec(epoch=3), "no setting 'epoch'; try epochs"),
         (lambda: eb.EBRec(target="item"), "target='item'"),
         (lambda: eb.EBRec(generator=eb.CrossCBR()), "a generator must rank items"),
+        (lambda: eb.EBRec(generator=3), "generator=3: a generator must rank items.$"),
         (lambda: eb.EBRec(generator="nope"), "no model 'nope'"),
         (lambda: eb.CrossCBR.preset("steam"), "it has youshu, netease, ifashion"),
     ],
@@ -28,6 +29,11 @@ from ebrec_pyg.models.job import Job
 def test_settings_are_checked_on_construction(build, message):
     with pytest.raises(eb.InputError, match=message):
         build()
+
+
+def test_models_given_by_name_are_held_as_models():
+    assert eb.EBRec(generator="lightgcl").generator == eb.LightGCL()
+    assert eb.Blend(parts=["lightgcn", eb.MFBPR(dim=8)]).parts == (eb.LightGCN(), eb.MFBPR(dim=8))
 
 
 def test_presets_hold_the_published_settings_and_take_changes():
