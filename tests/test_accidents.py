@@ -100,17 +100,22 @@ def test_scratch_in_use_is_left_alone_and_any_other_goes(new, tmp_path):
     assert {one.name for one in tmp_path.iterdir()} == {"tuesday", "wednesday"}
 
 
-def test_a_killed_report_leaves_whole_files(results, tmp_path):
+def test_a_killed_report_leaves_whole_files_and_says_if_they_are_mixed(results, tmp_path):
     first, second = (partial(result.write, tmp_path, with_plots=False) for result in results)
     assert outcome(second, folder=tmp_path, kill_at=6) != DONE
     second()
     after = contents(tmp_path)
     first()
     before = contents(tmp_path)
-    for _ in kills(second, tmp_path, every=4):
-        assert all((tmp_path / name).read_bytes() in (before[name], after[name]) for name in before)
+    noticed = []
+    for _ in kills(second, tmp_path, every=2):
+        found = {name: (tmp_path / name).read_bytes() for name in before}
+        assert all(found[name] in (before[name], after[name]) for name in before)
+        if found not in (before, after):
+            noticed.append((tmp_path / "UNFINISHED.txt").exists())
         first()
         assert contents(tmp_path) == before
+    assert set(noticed) == {True}
 
 
 def test_results_on_a_full_disk_change_nothing(results, new, tmp_path):

@@ -17,6 +17,8 @@ from ebrec_pyg.experiments.runs import is_store
 
 RECORD = "comparison.json"
 RUNS = "runs"
+UNFINISHED = "UNFINISHED.txt"
+_NOTICE = "This report was cut short, and its files may be from different comparisons. Write it again.\n"
 _CAPTIONS = {
     "scores.png": "Test scores and fit time: a dot for each seed, and a bar at the mean",
     "training.png": "Training loss and validation recall. Losses of different kinds are not comparable",
@@ -88,7 +90,7 @@ def check_destination(folder: PathLike, with_plots: bool) -> None:
     names = names_in(folder)
     if is_store(folder / RUNS):
         names = {name for name in names - {RUNS} if not name.startswith(".")}
-    if folder.is_file() or (names and RECORD not in names):
+    if folder.is_file() or (names and names.isdisjoint([RECORD, UNFINISHED])):
         raise InputError(f"Not writing to {folder}: it is neither empty nor an earlier comparison.")
     if with_plots:
         plots.figure_class()
@@ -96,14 +98,19 @@ def check_destination(folder: PathLike, with_plots: bool) -> None:
 
 @contextmanager
 def draft(folder: Path) -> Iterator[Path]:
-    """A folder to write into. No file of an earlier report is touched until all the new ones exist."""
+    """A folder to write into. No file of an earlier report is touched until all the new ones exist.
+
+    Several files cannot be replaced in one step, so a notice lies among them until the last one is.
+    """
     with scratch_for(folder / RECORD) as scratch:
         yield scratch
         written = names_in(scratch)
-        for name in sorted(written, key=lambda name: name != RECORD):  # The record marks the folder as ours.
+        (scratch / UNFINISHED).write_text(_NOTICE, encoding="utf-8")
+        for name in [UNFINISHED, *written]:
             publish(scratch / name, folder / name)
         for name in _CAPTIONS.keys() - written:
             (folder / name).unlink(missing_ok=True)
+        (folder / UNFINISHED).unlink()
 
 
 def _score(mean: float, spread: float, p: float) -> str:
