@@ -60,3 +60,15 @@ def test_a_heap_gap_keeps_a_large_temporary_until_it_closes():
         np.ones(size, np.uint8)
         assert resource.getrusage(resource.RUSAGE_SELF).ru_minflt - faults < size // 2**21 / 2
     assert held() < during - size / 2
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
+def test_work_goes_on_without_a_gap_where_the_address_space_is_limited():
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**29, before[1]))
+    try:
+        with heap_gap(2**36):
+            assert np.ones(2**27, np.uint8).all()
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, before)

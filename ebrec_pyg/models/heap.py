@@ -21,14 +21,21 @@ def heap_gap(size: int) -> Iterator[None]:
     if size < _PIECE or platform.libc_ver()[0] != "glibc":
         yield
         return
-    pieces = range(size // _PIECE + 1)
-    # Once glibc has seen blocks of some size freed, it takes smaller ones from its heap.
-    primer = [np.empty(_PIECE + 2**20, np.uint8) for _ in pieces]
-    del primer
-    # The highest piece stays, or the heap would shrink again.
-    lid = max([np.empty(_PIECE, np.uint8) for _ in pieces], key=lambda piece: piece.ctypes.data)
+    lid = _open_gap(size)
     try:
         yield
     finally:
         del lid
         ctypes.CDLL(None).malloc_trim(0)
+
+
+def _open_gap(size: int) -> np.ndarray | None:
+    """The piece above the gap, without which the heap would shrink again."""
+    pieces = range(size // _PIECE + 1)
+    try:
+        # Once glibc has seen blocks of some size freed, it takes smaller ones from its heap.
+        primer = [np.empty(_PIECE + 2**20, np.uint8) for _ in pieces]
+        del primer
+        return max([np.empty(_PIECE, np.uint8) for _ in pieces], key=lambda piece: piece.ctypes.data)
+    except MemoryError:  # Under `ulimit -v` unused pages count too. The work itself may still fit.
+        return None
