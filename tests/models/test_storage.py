@@ -13,6 +13,7 @@ from pandas.testing import assert_frame_equal
 
 import ebrec_pyg as eb
 from ebrec_pyg.models import encoding
+from tests.kinds import KINDS, quick
 
 RELEASED = Path(__file__).parent / "format_1"
 
@@ -147,14 +148,22 @@ def test_a_pickle_in_place_of_the_tensors_is_not_run(saved, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_fresh_process_loads_without_unpickling():
+def test_a_fresh_process_loads_and_resumes_without_unpickling(folder, tmp_path):
     code = """
 import sys
-import ebrec_pyg.models
+import ebrec_pyg as eb
+graph, (state, *folders) = eb.read_graph(sys.argv[1]), sys.argv[2:]
+eb.MFBPR(epochs=1).fit(graph)  # Imports may unpickle.
 sys.addaudithook(lambda event, _: event == "pickle.find_class" and sys.exit("unpickled"))
-print(len(ebrec_pyg.load(sys.argv[1]).recommend(k=1)))
+print(sum(len(eb.load(folder).recommend(k=1)) > 0 for folder in folders))
+print(eb.MFBPR(epochs=2).fit(graph, 0, checkpoint=state).history["seconds"][0])
 """
-    assert subprocess.check_output([sys.executable, "-c", code, RELEASED / "blend"], text=True) == "40\n"
+    graph, folders = eb.read_graph(folder), [tmp_path / kind.__name__ for kind in KINDS]
+    for kind, place in zip(KINDS, folders, strict=True):
+        quick(kind).fit(graph, 0).save(place)
+    begun = eb.MFBPR(epochs=1).fit(graph, 0, checkpoint=tmp_path / "state").history["seconds"][0]
+    command = [sys.executable, "-c", code, folder, tmp_path / "state", RELEASED / "blend", *folders]
+    assert subprocess.check_output(command, text=True).split() == [str(len(KINDS) + 1), str(begun)]
 
 
 def test_a_load_that_a_save_overtakes_gives_the_new_model(model, saved, monkeypatch):
