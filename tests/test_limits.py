@@ -35,6 +35,15 @@ def test_a_fit_that_cannot_fit_is_refused_with_what_to_change(model, planted):
         model.fit(planted.train)
 
 
+def test_a_light_model_is_let_into_room_that_a_heavy_one_is_refused(planted, monkeypatch):
+    dim, nodes = 2**13, 200 + 120
+    monkeypatch.setattr(limits, "room", lambda device: 10 * 4 * dim * nodes)
+    eb.MFBPR(dim=dim, epochs=1).fit(planted.train, valid=0)
+    monkeypatch.setattr(limits, "room", lambda device: 15 * 4 * dim * nodes)
+    with pytest.raises(eb.InputError, match="Fitting SGL"):
+        eb.SGL(dim=dim, epochs=1).fit(planted.train, valid=0)
+
+
 def test_lists_that_cannot_fit_are_refused_and_blocks_still_serve(container):
     split = eb.random_split(eb.datasets.synthetic(users=4000, items=10, bundles=1000))
     model = eb.Popularity().fit(split.train)

@@ -42,6 +42,7 @@ class BGCN(ThreeTableModel):
     patience: PositiveInt | None = 5
 
     steps_per_epoch = 8
+    vectors_per_node = 30
     search_space = {
         **ThreeTableModel.search_space,
         "layers": Range(1, 2),

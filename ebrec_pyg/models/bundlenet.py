@@ -54,6 +54,7 @@ class BundleNet(ThreeTableModel):
 
     steps_per_epoch = 8
     scores = MLPScores
+    vectors_per_node = 20
     search_space = {
         **ThreeTableModel.search_space,
         "layers": Range(1, 3),

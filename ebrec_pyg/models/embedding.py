@@ -28,8 +28,6 @@ from ebrec_pyg.ranking.ranker import Scorer
 from ebrec_pyg.training import Batch, Batches, Schedule, best_lengths, train_stages
 from ebrec_pyg.training.loop import CRITERION, Validator
 
-# The weights, their gradient, Adam's two moments, the average, the best so far, and a step's temporaries.
-_VECTORS_PER_NODE = 12
 _BYTES_PER_NEGATIVE = 32
 
 
@@ -83,6 +81,8 @@ class EmbeddingModel(Recommender):
     averaging: Share = 0.9
 
     steps_per_epoch: ClassVar[int] = 16
+    vectors_per_node: ClassVar[int] = 12
+    """For `memory`: six for the weights, their gradient, Adam, the average and the best, and a step's own."""
     scores: ClassVar[Any] = DotProducts
     """The scorer: a dataclass whose fields are the network's outputs, which are saved under their names."""
     search_space: ClassVar[dict[str, Any]] = {
@@ -100,7 +100,7 @@ class EmbeddingModel(Recommender):
 
     def memory(self, job: Job) -> int:
         node_types = {node_type for one in self.relations_read(job) for node_type in one[::2]}
-        vectors = _VECTORS_PER_NODE * sum(job.graph[node_type].num_nodes for node_type in node_types)
+        vectors = self.vectors_per_node * sum(job.graph[node_type].num_nodes for node_type in node_types)
         pairs = job.graph[schema.interacts(job.target)].num_edges
         drawn = pairs * self.negatives * (self.loss == "bpr")
         return super().memory(job) + 4 * self.dim * vectors + _BYTES_PER_NEGATIVE * drawn

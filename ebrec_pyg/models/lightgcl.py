@@ -32,6 +32,7 @@ class LightGCL(EmbeddingModel):
     temperature: PositiveFloat = 1
     prior: NonNegativeFloat = 3
 
+    vectors_per_node = 16
     search_space = {
         **LightGCN.search_space,
         "contrast_weight": Range(1e-3, 0.3, log=True),

@@ -9,6 +9,7 @@ class MFBPR(EmbeddingModel):
     It departs from the paper in using Adam, with L2 on the whole tables instead of the batch's rows.
     """
 
+    vectors_per_node = 8
     presets = {"youshu": {}}
 
     def network(self, job: Job) -> Network:

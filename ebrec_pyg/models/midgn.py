@@ -37,6 +37,7 @@ class MIDGN(ThreeTableModel):
     patience: PositiveInt | None = 5
 
     steps_per_epoch = 8
+    vectors_per_node = 16
     search_space = {
         **ThreeTableModel.search_space,
         "layers": Range(1, 4),

@@ -59,6 +59,7 @@ class MultiCBR(ThreeTableModel):
     lr: PositiveFloat = 3e-2
     prior: NonNegativeFloat = 0.35
 
+    vectors_per_node = 20
     search_space = {
         **ThreeTableModel.search_space,
         "view_weights": [(0.35, 0.15, 0.5), (0.5, 0.2, 0.3), (0.1, 0.2, 0.7)],

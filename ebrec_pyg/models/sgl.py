@@ -30,6 +30,7 @@ class SGL(LightGCN):
     temperature: PositiveFloat = 0.2
 
     follows_impressions = False
+    vectors_per_node = 20
     search_space = {
         **LightGCN.search_space,
         "edge_dropout": Range(0.05, 0.5),

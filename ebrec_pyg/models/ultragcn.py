@@ -42,6 +42,7 @@ class UltraGCN(EmbeddingModel):
     neighbor_weight: NonNegativeFloat = 1
     prior: NonNegativeFloat = 0.5
 
+    vectors_per_node = 9
     search_space = {
         **EmbeddingModel.search_space,
         "negative_weight": Range(1.0, 100.0, log=True),
