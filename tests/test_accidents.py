@@ -100,6 +100,19 @@ def test_scratch_in_use_is_left_alone_and_any_other_goes(new, tmp_path):
     assert {one.name for one in tmp_path.iterdir()} == {"tuesday", "wednesday"}
 
 
+def test_a_fit_resumes_exactly_after_any_accident_to_its_checkpoint(planted, tmp_path):
+    def fit(epochs, **options):
+        return partial(eb.MFBPR(epochs=epochs).fit, planted.train, planted.valid, progress=False, **options)
+
+    fit(1, checkpoint=tmp_path)()
+    before = contents(tmp_path)
+    assert outcome(fit(2, checkpoint=tmp_path), room=20_000) == REFUSED
+    assert contents(tmp_path) == before
+    list(kills(fit(2, checkpoint=tmp_path), tmp_path, every=3))
+    assert_frame_equal(fit(3, checkpoint=tmp_path)().recommend(), fit(3)().recommend(), check_exact=True)
+    assert contents(tmp_path).keys() == before.keys()
+
+
 def test_a_killed_report_leaves_whole_files_and_says_if_they_are_mixed(results, tmp_path):
     first, second = (partial(result.write, tmp_path, with_plots=False) for result in results)
     assert outcome(second, folder=tmp_path, kill_at=6) != DONE
