@@ -3,7 +3,6 @@
 import codecs
 import csv
 import io
-import json
 import re
 from collections.abc import Collection
 from itertools import islice
@@ -49,20 +48,20 @@ def read_text(file: IO[bytes], name: str, known: Collection[str]) -> pd.DataFram
 
 
 def as_utf8(file: IO[bytes], name: str) -> bytes:
-    """With `\\n` after each line. A code page is refused, since nothing in a file says which it is."""
-    data = file.read()
+    """With `\\n` after each line, and without the byte-order marks that joined exports repeat."""
+    data = file.read().replace(b"\r\n", b"\n").replace(b"\r", b"\n") + b"\n"
     try:
-        data = data.decode(json.detect_encoding(data[:4])).encode()
+        data.decode()
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
+        line = data.count(b"\n", 0, error.start) + 1
         raise InputError(
             f"{name}, line {line}: not UTF-8 text. "
             "Save the file as 'CSV UTF-8', or as Parquet ending in .parquet."
         ) from None
-    data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") + b"\n"
+    data = data.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
     if data.isspace():
         raise InputError(f"{name} is empty.")
-    return data.replace(b"\n" + codecs.BOM_UTF8, b"\n")  # Joined exports repeat their byte-order mark.
+    return data
 
 
 def read_cells(

@@ -44,7 +44,7 @@ def test_an_export_gives_the_result_of_the_clean_file(model, file, before, text)
         return run(before[0], model, *before[1:], path)
 
     exported = "sep=;\r\nMarch;;\r\n\r\n" + text.capitalize().replace(",", ";").replace("\n", ";;\r\n")
-    assert result(file(exported, "t.txt", "utf-16")) == result(file(text))
+    assert result(file(exported, "t.txt", "utf-8-sig")) == result(file(text))
 
 
 @pytest.mark.parametrize(

@@ -52,13 +52,6 @@ def test_reads_a_file_as_people_save_it(tmp_path, text):
         assert eb.read_table(tmp_path / name)[["user", "bundle"]].to_dict("list") == EXPECTED
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
-def test_reads_the_unicode_text_of_excel(tmp_path, encoding):
-    text = "\ufeff" + CLEAN.replace(",", "\t").replace("\n", "\r\n")
-    (tmp_path / "t.txt").write_bytes(text.encode(encoding))
-    assert eb.read_table(tmp_path / "t.txt").to_dict("list") == EXPECTED
-
-
 @pytest.mark.parametrize(
     ("text", "bundles"),
     [
@@ -190,6 +183,7 @@ def test_parquet_ids_are_text_too(tmp_path):
         ("t.xlsx", b"PK\x03\x04\x14\x00\x06\x00\xb5", "Save the file as 'CSV UTF-8'"),
         ("t.csv", b'user,bundle\na,"b\nc,d"\n', "line 2: the bundle id runs over several lines"),
         ("t.csv", CLEAN.encode("cp1252"), "line 3: not UTF-8"),
+        ("t.txt", CLEAN.encode("utf-16"), "line 1: not UTF-8"),
         ("t.csv.gz", gzip.compress(CLEAN.encode())[:-9], "cannot be read"),
         ("t.parquet", CLEAN.encode(), "cannot be read"),
     ],
