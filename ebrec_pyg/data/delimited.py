@@ -6,7 +6,7 @@ import io
 import re
 from collections.abc import Collection
 from itertools import islice
-from statistics import mode
+from statistics import multimode
 from typing import IO
 
 import numpy as np
@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ebrec_pyg.data.columns import folded
+from ebrec_pyg.data.columns import folded, refuse_rows
 from ebrec_pyg.errors import InputError
 
 # What a spreadsheet would run as a formula. Quotes already in front count, so that escaping can be undone.
@@ -28,22 +28,16 @@ _CHUNK = 2**24
 def read_text(file: IO[bytes], name: str, known: Collection[str]) -> pd.DataFrame:
     """The rows below the header, which is where the `known` column names are."""
     data = as_utf8(file, name)
-    top = [line.decode() for line in islice(io.BytesIO(data), _HEADER_WITHIN)]
+    top = _top(data, 0)
     above, delimiter = _find_header(top, known)
-    header, *below = (_cells(top[number:], delimiter) for number in range(above, len(top)))
-    # Trailing separators can make the header wider or narrower than the rows.
-    needed, written = _filled(header), len(header)
-    width = max(needed, mode(len(row) for row in [*below, header] if _filled(row)) if needed else 1)
-    rows = read_cells(data, name, delimiter, needed, width, above)
+    header = _cells(top[above:], delimiter)
+    rows = read_cells(data, name, delimiter, _filled(header), len(header), above)
     header = rows.iloc[0].fillna("").tolist()
     is_header = np.ones(len(rows), dtype=bool)  # Joined exports repeat it.
     for place, cell in enumerate(header):
         is_header &= not cell or (rows[place] == cell).to_numpy()
     rows = rows[~is_header] if is_header[1:].any() else rows.iloc[1:]
     used = [place for place, cell in enumerate(header) if cell or rows[place].notna().any()]
-    if max(used, default=0) >= written:
-        line = rows.iloc[:, written:].dropna(how="all").index[0]
-        raise InputError(f"{name}, line {line}: more cells than the header's {written}.")
     return rows[used].set_axis([header[place] for place in used], axis="columns")
 
 
@@ -69,8 +63,11 @@ def read_cells(
 ) -> pd.DataFrame:
     """The rows that are not blank, by line. Each has `needed` cells or more, and none past `width`."""
     start = sum(map(len, islice(io.BytesIO(data), above)))
-    data = _tightened(data, start, delimiter)
-    table = _parsed(data, start, name, delimiter, needed, width)
+    data, top = _tightened(data, start, delimiter), _top(data, above)
+    # Rows may all end in separators. One that alone does may have an unquoted separator in a cell.
+    sample = (_cells(top[number:], delimiter) for number in range(len(top)))
+    usual = multimode(len(row) for row in sample if _filled(row))
+    table = _parsed(data, start, name, delimiter, needed, max(1, width, *usual))
     lines: pd.Index = pd.RangeIndex(above + 1, above + 1 + len(table))
     if b'"' in data and any(pc.any(pc.match_substring(cells, "\n")).as_py() for cells in table.columns):
         _check_quotes(data, start, name, delimiter)
@@ -81,8 +78,14 @@ def read_cells(
     filled = np.flatnonzero(rows.notna().any(axis="columns"))
     if not len(filled):
         raise InputError(f"{name} is empty.")
+    is_long = rows.iloc[:, width:].notna().any(axis="columns")
+    refuse_rows(rows, name, is_long, f"more cells than the table's {width} columns")
     # A slice copies nothing, and blank lines are mostly at the end.
-    return rows.iloc[: len(filled)] if filled[-1] < len(filled) else rows.iloc[filled]
+    return rows.iloc[slice(len(filled)) if filled[-1] < len(filled) else filled, :width]
+
+
+def _top(data: bytes, above: int) -> list[str]:
+    return [line.decode() for line in islice(io.BytesIO(data), above, above + _HEADER_WITHIN)]
 
 
 def _tightened(data: bytes, start: int, delimiter: str) -> bytes:
@@ -94,14 +97,14 @@ def _tightened(data: bytes, start: int, delimiter: str) -> bytes:
 
 
 def _parsed(data: bytes, start: int, name: str, delimiter: str, needed: int, width: int) -> pa.Table:
-    """Arrow takes rows of one width. It hands over the others, which may differ in empty cells at the end."""
+    """Arrow takes rows of one width. It hands over the others, which may be blank or end early."""
     names = list(map(str, range(width)))
     uneven: dict[int, list[str]] = {}
     faults: list[str] = []
 
     def note(row: pyarrow.csv.InvalidRow) -> str:
         cells = _cells([row.text], delimiter)
-        if _filled(cells) > width or (_filled(cells) and len(cells) < needed):
+        if _filled(cells) and not needed <= len(cells) <= width:
             line = data.count(b"\n", 0, data.find(f"\n{row.text}\n".encode()) + 1) + 1
             faults.append(f"{name}, line {line}: {len(cells)} cells where the table has {needed} columns.")
             return "error"
@@ -176,6 +179,7 @@ def _find_header(lines: list[str], known: Collection[str]) -> tuple[int, str]:
         # Pipes below the first line are more often in ids, such as `shirt|red`, than under a title.
         enough = 1 if delimiter == "|" and number else 2
         is_named = names > 1 or names == len(cells)
-        return names * is_named, min(len(cells), enough), -number, len(cells)
+        # Two names are enough: a row below may hold more, such as `user,clicked,item`.
+        return min(names, 2) * is_named, min(len(cells), enough), -number, len(cells)
 
     return max(((number, one) for number in range(len(lines)) for one in _DELIMITERS), key=likeness)

@@ -40,7 +40,7 @@ EXPECTED = {"user": ["007", "1e5"], "bundle": ["NA", "é"]}
         CLEAN.replace("\n", ",,\n"),
         "sep=;\n" + CLEAN.replace(",", ";"),
         "user,bundle\n007,NA,\n1e5,é,\n",
-        "user,bundle,,\n007,NA\n  \n1e5,é,,,\n,,,\n",
+        "user,bundle,,\n007,NA\n  \n1e5,é,,\n,,,,,\n",
         'user, bundle, note\n"007", "NA", "a, b"\n1e5\xa0, "é", c\n',
         ",user,bundle\n0,007,NA\n1,1e5,é\n",
     ],
@@ -76,6 +76,12 @@ def test_a_space_may_stand_before_a_quoted_cell(tmp_path_factory, rows):
     assert eb.read_table(path).to_numpy().tolist() == rows
 
 
+def test_a_row_full_of_standard_names_is_not_the_header(tmp_path):
+    (tmp_path / "t.csv").write_text("who,sku,actor,action,kind\nann,a1,user,clicked,item\n")
+    frame = eb.read_table(tmp_path / "t.csv", {"who": "user", "sku": "item"})
+    assert frame[["user", "item"]].to_numpy().tolist() == [["ann", "a1"]]
+
+
 def test_pipes_in_a_single_column_are_part_of_its_ids(tmp_path):
     (tmp_path / "t.csv").write_text("sku\na|red\nb|blue\n")
     assert eb.read_table(tmp_path / "t.csv").to_dict("list") == {"sku": ["a|red", "b|blue"]}
@@ -87,7 +93,7 @@ def test_pipes_in_a_single_column_are_part_of_its_ids(tmp_path):
 )
 def test_rows_keep_their_order_and_their_lines(tmp_path_factory, rows, chunk):
     text, lines = io.StringIO(), []
-    text.write("Orders\nuser,bundle,note\n")
+    text.write("Orders\nuser,bundle,note,,\n")
     for user, note, trailing, blank_above in rows:
         text.write("\n" * blank_above)
         lines.append(text.getvalue().count("\n") + 1)
@@ -178,8 +184,9 @@ def test_parquet_ids_are_text_too(tmp_path):
         ("t.csv", b'user,bundle,title\na,1,"Heroes\nb,2,ok\nc,3,12" mix\n', "line 2: check the row"),
         ("t.csv", b'user,name,bundle,qty\na,"x\ny",k1,1\nb,k2,3\n', "line 4.*3 cells where the table has 4"),
         ("t.csv", b"user,bundle\na,b\na,b,c\n", "line 3"),
+        ("t.csv", b"user,name,bundle,note\na,Al,k1,\nb,Li, Bo,k2,\n", "line 3: 5 cells"),
         ("t.csv", b'user,bundle\na,"b\nc,d\n', "line 2: check the row's quotes"),
-        ("t.csv", b"user,bundle\n1,a,b\n2,a,c\n", "line 2: more cells than the header's 2"),
+        ("t.csv", b"user,bundle\n1,a,b\n2,a,c\n", "line 2: more cells than the table"),
         ("t.xlsx", b"PK\x03\x04\x14\x00\x06\x00\xb5", "Save the file as 'CSV UTF-8'"),
         ("t.csv", b'user,bundle\na,"b\nc,d"\n', "line 2: the bundle id runs over several lines"),
         ("t.csv", CLEAN.encode("cp1252"), "line 3: not UTF-8"),

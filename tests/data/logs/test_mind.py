@@ -87,7 +87,7 @@ def test_the_test_file_has_impressions_and_nothing_to_evaluate(write):
     ("row", "message"),
     [
         ("U1\t11/9/2019 1:00:00 PM\tN1\tN2-1", "4 cells where the table has 5 columns"),
-        ("4\tU1\t11/9/2019 1:00:00 PM\tN1\tN2-1\tx", "6 cells"),
+        ("4\tU1\t11/9/2019 1:00:00 PM\tN1\tN2-1\tx", "more cells than the table's 5 columns"),
         ("4\t\t11/9/2019 1:00:00 PM\tN1\tN2-1", "the user id is missing"),
         ("4\tU1\t13/9/2019 1:00:00 PM\tN1\tN2-1", "time '13/9/2019 1:00:00 PM' is not written like"),
         ("4\tU1\t11/9/2019 1:00:00 PM\tN2-1\tN2-1", "'N2-1' in the history"),
