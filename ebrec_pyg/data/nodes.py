@@ -20,7 +20,8 @@ from ebrec_pyg.errors import DataWarning, InputError
 
 # How spreadsheets and R write a long number, such as 1.23457E+11.
 _ROUNDED = r"\d([.,]\d+)?[Ee]\+\d\d"
-_PLACEHOLDERS = ["NULL", "#N/A", "\\N"]
+# Empty cells, a spreadsheet's errors, and the rule that a database client prints under the header.
+_PLACEHOLDERS = r"(?:NULL|\\N|#N/A|#[A-Z/0]+[!?]|-+)"
 
 
 class _Column(NamedTuple):
@@ -102,7 +103,7 @@ def _check_export(name: str, node_type: str, distinct: pd.Index) -> None:
     if len(rounded := distinct[distinct.str.fullmatch(_ROUNDED)]):
         message = f"{name}: an export seems to have rounded the {node_type} ids {few(rounded)}, and may have"
         warnings.warn(f"{message} merged some. If so, export the column as text.", DataWarning, stacklevel=8)
-    if len(empty := distinct[distinct.isin(_PLACEHOLDERS)]):
+    if len(empty := distinct[distinct.str.fullmatch(_PLACEHOLDERS)]):
         message = f"{name}: {few(empty)} counts as one {node_type}. If it means none, remove those rows."
         warnings.warn(message, DataWarning, stacklevel=8)
     floats = distinct[distinct.str.endswith(".0")]

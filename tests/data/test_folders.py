@@ -143,7 +143,7 @@ def test_what_an_export_did_to_ids_and_times_is_named(tmp_path):
 
     with pytest.warns(DataWarning, match=r"rounded the user ids '1,23E\+11', and"):
         assert read("1e5;a;1\n1,23E+11;a;1")["user"].ids.tolist() == ["1,23E+11", "1e5"]
-    for placeholder in ("NULL", "\\N"):
+    for placeholder in ("NULL", "\\N", "#REF!", "----"):
         with pytest.warns(DataWarning, match="counts as one user"):
             assert read(f"{placeholder};a;1")["user"].ids.tolist() == [placeholder]
     assert read("ann;a;1/13/70 1:05 PM")[USER_BUNDLE].time.tolist() == [12 * 86400 + 13 * 3600 + 300]
