@@ -25,7 +25,12 @@ def folded(name: Any) -> str:
 
 def renames(columns: Columns, table: str | None = None) -> dict[str, str]:
     """The caller's names (folded) and the standard names they stand for in one table; "" ignores one."""
-    entries: dict[str, Any] = dict(columns or {})
+    try:
+        entries: dict[str, Any] = dict(columns or {})
+    except (TypeError, ValueError):
+        raise InputError(
+            f"columns must be a mapping, like {{'customer': 'user'}}; got {columns!r}."
+        ) from None
     mapping = {theirs: ours for theirs, ours in entries.items() if not isinstance(ours, Mapping)}
     if table is not None and isinstance(entries.get(table), Mapping):
         return renames(mapping) | renames(entries[table])

@@ -56,6 +56,11 @@ def test_maps_column_names(columns):
     pd.testing.assert_frame_equal(frame, before)
 
 
+def test_a_list_of_columns_is_refused():
+    with pytest.raises(eb.InputError, match="columns must be a mapping"):
+        eb.from_frames(pairs([1], [1]), columns=["user", "bundle"])
+
+
 def test_whole_floats_and_categories_meet_integers():
     used = pd.DataFrame({"user": pd.Categorical([2, 1], categories=[1, 2, 9]), "item": [5, 5]})
     assert eb.from_frames(pairs([1.0, 2.0], ["a", "b"]), used)["user"].ids.tolist() == [1, 2]
