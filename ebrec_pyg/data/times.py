@@ -19,13 +19,13 @@ Moment: TypeAlias = float | str | date | np.datetime64
 _NO_TIME = ["", "NULL", "null", "\\N", "NA", "N/A", "NaT", "NaN", "nan", "0000-00-00", "0000-00-00 00:00:00"]
 # The years 2000 to 2050, as a spreadsheet counts days and as Unix counts seconds.
 _SERIALS, _SECONDS = (36526, 55153), (946_684_800, 2_556_144_000)
-_SERIAL_ADVICE = "look like a spreadsheet's day numbers; if they are, format the column as dates"
 # Spreadsheets' two-digit years, which pandas does not recognise by itself.
 _SHORT_YEARS = [
     day + clock
     for day in ("%m/%d/%y", "%d/%m/%y", "%d.%m.%y", "%d-%b-%y")
     for clock in ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 ]
+_DAY_FIRST = r"(?<![\d:])(1[3-9]|[23]\d)[-./ ]+\d\d?[-./ ]+\d{4}"
 _ADVICE = (
     "write times as 2024-02-01 13:00:00 or as numbers, "
     "or ignore them with columns={'time': ''} (--column time=)"
@@ -78,7 +78,10 @@ def _from_text(frame: pd.DataFrame, table: str) -> pd.Series:
         return _dates(frame, table, text)
     times = pd.Series(numbers.to_numpy(zero_copy_only=False))
     if "file" in frame.attrs and times.count() and times.dropna().between(*_SERIALS).all():
-        message = f"{source(frame, table)}: the times are taken as numbers, but {_SERIAL_ADVICE}."
+        message = (
+            f"{source(frame, table)}: the times are taken as numbers, but look like a spreadsheet's day "
+            "numbers; if they are, format the column as dates."
+        )
         warnings.warn(message, DataWarning, stacklevel=2)
     return times
 
@@ -123,9 +126,15 @@ def _dates(frame: pd.DataFrame, table: str, text: pd.Series) -> pd.Series:
 
 
 def _spellings(samples: pd.Series) -> list[str]:
-    # pandas recognises a 12-hour clock only in the morning.
-    samples = samples.str.replace(r"\d+(:[\d:]+ ?)[AP]M", r"01\1AM", regex=True)
-    with warnings.catch_warnings(action="ignore"):  # It warns when a sample contradicts `dayfirst`.
-        guesses = {guess_datetime_format(sample, dayfirst=day) for sample in samples for day in (False, True)}
+    guesses = set(filter(None, map(_guess, samples)))
     # Nobody writes year, day, month.
-    return sorted(guess for guess in guesses if guess and not re.match("%Y.?%d", guess)) + _SHORT_YEARS
+    guesses |= {re.sub("%m(.*)%d", r"%d\1%m", guess) for guess in guesses if not guess.startswith("%Y")}
+    return sorted(guesses) + _SHORT_YEARS
+
+
+def _guess(sample: str) -> str | None:
+    # pandas takes a clock in front for a date with the same numbers, and knows 12 hours only in the morning.
+    sample = re.sub(r"^\d+:\d+", "00:59", sample)
+    sample = re.sub(r"\d+(:[\d:]+ ?)[AP]M", r"01\1AM", sample)
+    # It warns when a sample contradicts `dayfirst`.
+    return guess_datetime_format(sample, dayfirst=bool(re.search(_DAY_FIRST, sample)))

@@ -132,13 +132,16 @@ def test_warns_of_tables_with_nothing_in_common():
         ["13-Feb-24 0:00", "01-Feb-24 0:00"],
         ["2024-02-13 00:00:00.000 UTC", "2024-02-01 00:00:00 UTC"],
         ["13.02.2024", "01.02.2024"],
+        ["00:00 13/02/2024", "00:00 01/02/2024"],
         ["13 Feb 2024", "1 Feb 2024"],
+        ["Tue 13 Feb 2024", "Thu 1 Feb 2024"],
         ["1707782400", "1706745600"],
         ["1707782400,0", "1706745600"],
         ["2024-02-13 01:00:00+01", "2024-02-01 00:00:00+00"],
         pd.to_datetime(["2024-02-13", "2024-02-01"]),
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_reads_times(times):
     edges = eb.from_frames(pairs([1, 1], ["late", "soon"], time=times))[USER_BUNDLE]
     assert edges.time.tolist() == [1706745600, 1707782400]
