@@ -73,10 +73,22 @@ def graph_of(
 def set_edges(graph: HeteroData, edge_type: EdgeType, pairs: Tensor, time: Tensor | None = None) -> None:
     """Store each pair once: an interaction at its latest time, anything else at its first."""
     pa.default_memory_pool().release_unused()  # The text of the rows, which Arrow would keep for reuse.
-    once = schema.once(edge_type, pairs, schema.size(graph, edge_type)[1], time)
-    graph[edge_type].edge_index = pairs[:, once].long()
-    if time is not None:
-        graph[edge_type].time = time[once]
+    num_columns = schema.size(graph, edge_type)[1]
+    if time is None:
+        graph[edge_type].edge_index = _distinct(pairs, num_columns)
+    else:
+        once = schema.once(edge_type, pairs, num_columns, time)
+        graph[edge_type].edge_index, graph[edge_type].time = pairs[:, once].long(), time[once]
+
+
+def _distinct(pairs: Tensor, num_columns: int) -> Tensor:
+    """Sorted. Sorting the keys themselves spares the scattered reads that slow a large table down."""
+    keys = schema.pair_keys(pairs, num_columns)
+    keys.numpy().sort()
+    keys = keys.unique_consecutive()
+    distinct = keys.new_empty(2, len(keys))
+    np.divmod(keys.numpy(), num_columns, out=tuple(distinct.numpy()))
+    return distinct
 
 
 def to_frames(graph: HeteroData) -> dict[str, pd.DataFrame]:
