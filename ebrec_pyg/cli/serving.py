@@ -1,5 +1,6 @@
 """The commands that serve from a saved model."""
 
+import io
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -187,4 +188,6 @@ def _write(frames: Any, out: Path | None, no_escape: bool) -> None:
     if out:
         eb.data.write_table(frames, out, escape=not no_escape)
     else:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # Redirected on Windows, it has a code page.
+            sys.stdout.reconfigure(encoding="utf-8")
         eb.data.writing.write_csv(frames, sys.stdout, escape=not no_escape)

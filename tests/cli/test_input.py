@@ -88,3 +88,9 @@ def test_a_column_can_be_mapped_for_one_table(folder, tmp_path, tables):
         "punk",
         "ska",
     ]
+
+
+def test_lists_on_stdout_are_utf_8_whatever_its_code_page(model, file):
+    arguments = ["recommend", str(model), "--user-item", str(file("user,item\nzoë 李,sax\n"))]
+    result = CliRunner(charset="cp1252").invoke(main, arguments, catch_exceptions=False)
+    assert "zoë 李,".encode() in result.stdout_bytes
