@@ -47,7 +47,7 @@ def test_filters_take_ids_and_files(ebrec, folder, tmp_path):
     (tmp_path / "stock.csv").write_text("bundle\nbop\nska\npunk\n")
     lines = ebrec("recommend m --user ann --user zed --allow stock.csv --deny punk --unknown popular").split()
     assert lines == ["user,bundle,score,rank", "ann,ska,1.0,1", "zed,bop,3.0,1", "zed,ska,1.0,2"]
-    assert ebrec("recommend m --user ann --k 1 --include-seen").split()[1] == "ann,bop,3,1"
+    assert ebrec("recommend m --user ann --k 1 --include-seen").split()[1] == "ann,bop,3.0,1"
     assert ebrec("recommend m --user =A1 --k 1 --unknown popular").split()[1].startswith("'=A1,")
     assert ebrec("recommend m --user =A1 --k 1 --unknown popular --no-escape").split()[1].startswith("=A1,")
 
