@@ -53,6 +53,7 @@ def test_lists_that_cannot_fit_are_refused_and_blocks_still_serve(container):
     with pytest.raises(eb.InputError, match="Lower k"):
         eb.evaluate(model, split.test, k=1000)
     assert next(model.recommend_in_blocks(k=10**6, exclude_seen=False))["rank"].max() == 1000
+    assert len(model.recommend(k=10**6, allow=[1, 2, 3], exclude_seen=False)) == 3 * 4000
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")

@@ -142,6 +142,7 @@ class Ranker:
                 f"gives them the most popular {catalogue.target}s."
             )
         ruled_out = catalogue.ruled_out(allow, deny)
+        k = min(k, max(1, len(catalogue.targets) - len(ruled_out)))
         # Types are settled here, so that every block has the same, even an empty one.
         labels, names = pd.Index(ids).infer_objects(), catalogue.targets.ids
         kind = "str" if are_text(names) else names.dtype
@@ -158,7 +159,7 @@ class Ranker:
             }
             return pd.DataFrame(columns, copy=False)
 
-        return Blocks(rank, len(ids), min(k, len(names)))
+        return Blocks(rank, len(ids), k)
 
 
 def checked_k(k: Any) -> int:
