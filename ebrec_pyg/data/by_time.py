@@ -9,6 +9,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import schema
+from ebrec_pyg.data.checking import checked_graph
 from ebrec_pyg.data.holdout import hold_out
 from ebrec_pyg.data.schema import Target
 from ebrec_pyg.data.split import Split, first_moments, frame_of, refuse_transformed
@@ -95,7 +96,7 @@ def is_log(graph: HeteroData, target: Target | None = None) -> bool:
 
 
 def _checked(graph: HeteroData, target: Target | None) -> tuple[HeteroData, Target]:
-    graph = schema.checked(graph)
+    graph = checked_graph(graph)
     refuse_transformed(graph)
     target = schema.choose_target(graph, target)
     if not schema.has_times(graph, schema.interacts(target)):

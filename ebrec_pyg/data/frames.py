@@ -14,6 +14,7 @@ from ebrec_pyg.data.columns import Columns, check_mapping, checked_table, rename
 from ebrec_pyg.data.ids import IdMap
 from ebrec_pyg.data.impressions import Relations, impression_relations
 from ebrec_pyg.data.nodes import add_nodes
+from ebrec_pyg.data.repeats import once
 from ebrec_pyg.data.schema import EdgeType
 from ebrec_pyg.data.times import read_times
 from ebrec_pyg.errors import InputError
@@ -62,7 +63,8 @@ def graph_of(
     """The graph of rows that are already checked. It empties `relations`. See `add_nodes` for the rest."""
     graph = HeteroData()
     positions = add_nodes(graph, relations, list(listed), list(held_out))
-    for edge_type in list(relations):
+    # Bundles first: whether users took any decides the time of a repeated item.
+    for edge_type in sorted(relations, key=lambda one: one != schema.USER_BUNDLE):
         # Popped, so that the rows of a large log are freed before its edges are sorted.
         time = times_of(*relations.pop(edge_type))
         pairs = torch.stack([positions.pop((edge_type, node_type)) for node_type in edge_type[::2]])
@@ -71,14 +73,13 @@ def graph_of(
 
 
 def set_edges(graph: HeteroData, edge_type: EdgeType, pairs: Tensor, time: Tensor | None = None) -> None:
-    """Store each pair once: an interaction at its latest time, anything else at its first."""
+    """Store each pair once. `repeats.once` says at which of its times."""
     pa.default_memory_pool().release_unused()  # The text of the rows, which Arrow would keep for reuse.
-    num_columns = schema.size(graph, edge_type)[1]
     if time is None:
-        graph[edge_type].edge_index = _distinct(pairs, num_columns)
+        graph[edge_type].edge_index = _distinct(pairs, schema.size(graph, edge_type)[1])
     else:
-        once = schema.once(edge_type, pairs, num_columns, time)
-        graph[edge_type].edge_index, graph[edge_type].time = pairs[:, once].long(), time[once]
+        kept = once(graph, edge_type, pairs, time)
+        graph[edge_type].edge_index, graph[edge_type].time = pairs[:, kept].long(), time[kept]
 
 
 def _distinct(pairs: Tensor, num_columns: int) -> Tensor:

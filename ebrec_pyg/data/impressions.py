@@ -10,6 +10,7 @@ from ebrec_pyg.data import schema
 from ebrec_pyg.data.columns import as_flags, checked_table, factorized, read_clicks, refuse_rows, source
 from ebrec_pyg.data.ids import IdMap
 from ebrec_pyg.data.lists import Entries, Spelling, read_entries, spelling_of
+from ebrec_pyg.data.repeats import last_of_each_pair
 from ebrec_pyg.data.schema import EdgeType, Target
 from ebrec_pyg.data.times import read_times
 from ebrec_pyg.errors import InputError
@@ -72,7 +73,7 @@ def outdated(events: pd.DataFrame, clicks: Entries) -> np.ndarray:
     if "time" in events:
         pairs = torch.from_numpy(np.stack([events["user"].array.codes[clicks.rows], clicks.ids.codes]))
         time = torch.from_numpy(events["time"].to_numpy()[clicks.rows])
-        latest = schema.last_of_each_pair(pairs, len(clicks.ids.categories), time).numpy()
+        latest = last_of_each_pair(pairs, len(clicks.ids.categories), time).numpy()
         stale[clicks.rows] = True
         stale[clicks.rows[latest]] = False
     return stale

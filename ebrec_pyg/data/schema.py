@@ -3,7 +3,6 @@
 import copy
 from typing import Literal, TypeAlias
 
-import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
@@ -140,78 +139,3 @@ def keep_edges(graph: HeteroData, edge_type: EdgeType, keep: Tensor) -> HeteroDa
         if isinstance(value := store[name], Tensor):
             kept[edge_type][name] = value[:, keep] if name == "edge_index" else value[keep]
     return kept
-
-
-def once(edge_type: EdgeType, pairs: Tensor, num_columns: int, time: Tensor | None = None) -> Tensor:
-    """Indices that keep each pair once: an interaction at its latest time, anything else at its first.
-
-    Interactions with times come in order of time, and all else sorted by pair.
-    """
-    if edge_type[1] == "interacts":
-        return last_of_each_pair(pairs, num_columns, time)
-    return _one_of_each_pair(pairs, num_columns, time, "amin")
-
-
-def last_of_each_pair(pairs: Tensor, num_columns: int, time: Tensor | None = None) -> Tensor:
-    """Indices that keep each pair once: in order of time, the latest; without times, sorted by pair.
-
-    Of two rows with the same time, the later row is the later one.
-    """
-    if time is None:
-        return _one_of_each_pair(pairs, num_columns, None, "amax")
-    last = np.sort(_one_of_each_pair(pairs, num_columns, time.cpu(), "amax").numpy())
-    return torch.from_numpy(last[time.cpu().numpy()[last].argsort(kind="stable")])
-
-
-def _one_of_each_pair(pairs: Tensor, num_columns: int, time: Tensor | None, prefer: str) -> Tensor:
-    """For each distinct pair in sorted order, the last of its rows that have the preferred time."""
-    places, count = _places(pairs, num_columns)
-
-    def best(values: Tensor, reduce: str) -> Tensor:
-        return values.new_empty(count).scatter_reduce_(0, places, values, reduce, include_self=False)
-
-    beaten = torch.tensor(False) if time is None else time != best(time, prefer)[places]
-    return best(torch.arange(len(places)).masked_fill_(beaten, -1), "amax")
-
-
-def _places(pairs: Tensor, num_columns: int) -> tuple[Tensor, int]:
-    """Each row's place among the distinct pairs, and their number: `unique`, in half of its memory."""
-    keys = pair_keys(pairs, num_columns).cpu().numpy()
-    order = keys.argsort()
-    keys.sort()
-    is_new = np.ones(len(keys), dtype=bool)
-    is_new[1:] = keys[1:] != keys[:-1]
-    keys[order] = is_new.cumsum(dtype=np.int32)
-    return torch.from_numpy(keys).sub_(1), int(is_new.sum())
-
-
-def _is_stored_once(edge_type: EdgeType, pairs: Tensor, num_columns: int, time: Tensor | None) -> bool:
-    """Whether `once` would change nothing, for a fraction of its cost."""
-    keys = pair_keys(pairs, num_columns).numpy()
-    if edge_type[1] == "interacts" and time is not None:
-        if (time[1:] < time[:-1]).any():
-            return False
-        keys.sort()
-    return bool((keys[1:] > keys[:-1]).all())
-
-
-def checked(graph: HeteroData) -> HeteroData:
-    """A shallow copy with each pair once, after the checks that a graph built by hand could fail."""
-    if not isinstance(graph, HeteroData):
-        raise InputError(
-            f"Expected a HeteroData graph, got a {type(graph).__name__}. "
-            "Build one with from_frames or read_graph, or pass split.train."
-        )
-    graph = copy.copy(graph)
-    for edge_type in RELATIONS:
-        if has_edges(graph, edge_type):
-            pairs = edges(graph, edge_type)
-            for node_type in edge_type[::2]:
-                if node_type not in graph.node_types or graph[node_type].num_nodes is None:
-                    raise InputError(f"Set graph[{node_type!r}].num_nodes: it cannot be told from the edges.")
-            check_positions(pairs, size(graph, edge_type), edge_type[::2])
-            time = times(graph, edge_type) if "time" in graph[edge_type] else None
-            relation = edge_type, pairs, size(graph, edge_type)[1], time
-            if not _is_stored_once(*relation):
-                graph = keep_edges(graph, edge_type, once(*relation))
-    return graph

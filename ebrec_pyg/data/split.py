@@ -11,6 +11,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import schema
+from ebrec_pyg.data.checking import checked_graph
 from ebrec_pyg.data.frames import to_frame
 from ebrec_pyg.data.holdout import hold_out
 from ebrec_pyg.data.schema import Target
@@ -41,7 +42,7 @@ def random_split(
     """
     if not (valid >= 0 and test >= 0 and 0 < valid + test < 1):
         raise InputError(f"valid and test are shares whose sum lies between 0 and 1; got {valid} and {test}.")
-    graph = schema.checked(graph)
+    graph = checked_graph(graph)
     target = schema.choose_target(graph, target)
     edge_type = schema.interacts(target)
     chosen = choose_pairs(graph, target, valid + test, seed)

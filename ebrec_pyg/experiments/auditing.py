@@ -10,6 +10,7 @@ import torch
 from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import Split, crosscbr_layout, has_split, read_graph, read_split, schema, to_frames
+from ebrec_pyg.data.checking import checked_graph
 from ebrec_pyg.data.columns import Columns, renames
 from ebrec_pyg.data.files import PathLike
 from ebrec_pyg.data.folders import find_table
@@ -77,7 +78,7 @@ def audit(data: Split | HeteroData | PathLike, columns: Columns = None) -> Audit
         data = read_split(folder, columns) if has_split(folder) else read_graph(folder, columns)
     if not isinstance(data, Split | HeteroData):
         raise InputError(f"Expected a Split, a graph or a folder, got a {type(data).__name__}.")
-    graph = schema.checked(data.train if isinstance(data, Split) else data)
+    graph = checked_graph(data.train if isinstance(data, Split) else data)
     frames = to_frames(graph)
     nodes = pd.Series({kind: graph[kind].num_nodes for kind in schema.NODE_TYPES if kind in graph.node_types})
     tables = pd.DataFrame({"pairs": {table: len(frame) for table, frame in frames.items()}})

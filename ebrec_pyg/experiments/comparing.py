@@ -12,6 +12,7 @@ from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import Split, leave_last_out, random_split, schema
 from ebrec_pyg.data.by_time import is_log
+from ebrec_pyg.data.checking import checked_graph
 from ebrec_pyg.data.files import PathLike
 from ebrec_pyg.data.fingerprint import fingerprint
 from ebrec_pyg.data.ids import as_array
@@ -72,7 +73,7 @@ def compare(
     if trials and split.valid.empty:
         raise InputError("Tuning needs a validation part, and the split has none.")
     target = schema.target_of(split.test)
-    named = contenders.line_up(models, schema.checked(split.train), target)
+    named = contenders.line_up(models, checked_graph(split.train), target)
     baseline = contenders.find_baseline(baseline, named)
 
     # A model that costs nothing meets every fault of the split first, and warns of it once.

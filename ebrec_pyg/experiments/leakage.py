@@ -9,6 +9,7 @@ import torch
 from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import IdMap, schema
+from ebrec_pyg.data.checking import checked_graph
 from ebrec_pyg.data.leak import give_aways, item_relations
 from ebrec_pyg.models import Popularity
 from ebrec_pyg.models.lookup import OverlapLookup
@@ -52,7 +53,7 @@ class Leak:
 
 def find_leak(train: HeteroData, held_out: pd.DataFrame) -> Leak | None:
     """`None` without bundles' contents, users' items, or a held-out bundle that the graph knows."""
-    train = schema.checked(train)
+    train = checked_graph(train)
     if "bundle" not in held_out or not (relations := item_relations(train)):
         return None
     leaks = [leak for one in relations if (leak := _leak_through(one, train, held_out)) is not None]

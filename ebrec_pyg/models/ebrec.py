@@ -6,6 +6,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import schema
+from ebrec_pyg.data.repeats import last_of_each_pair
 from ebrec_pyg.models.base import Recommender
 from ebrec_pyg.models.crosscbr import CrossCBR, CrossCBRNetwork, Relations, authors_training
 from ebrec_pyg.models.job import Job
@@ -96,7 +97,7 @@ class EBRecNetwork(CrossCBRNetwork, replayable=True):
         super().__init__(settings, job)
         known = [one for one in (schema.USER_ITEM, schema.PSEUDO_ITEM) if one in job.graph.edge_types]
         pairs = torch.cat([schema.edges(job.graph, one) for one in known], dim=1)
-        pairs = pairs[:, schema.last_of_each_pair(pairs, len(self.items))].to(job.device)
+        pairs = pairs[:, last_of_each_pair(pairs, len(self.items))].to(job.device)
         on_path = self.interactions.row_sum[pairs[0]] > 0
         self.enhanced = Adjacency.from_pairs(pairs[:, on_path], (len(self.users), len(self.items)))
         self.user_pool = BundleUserItemPool()

@@ -12,6 +12,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import IdMap, schema
+from ebrec_pyg.data.checking import checked_graph
 from ebrec_pyg.data.split import checked_seed, set_aside
 from ebrec_pyg.errors import InputError
 from ebrec_pyg.models.fitted import without_rows
@@ -52,7 +53,7 @@ class Job:
     ) -> "Job":
         if not isinstance(valid, pd.DataFrame) and not (isinstance(valid, Real) and 0 <= float(valid) < 1):
             raise InputError(f"valid must be a frame of pairs, or a share from 0 to below 1; got {valid!r}.")
-        graph = schema.checked(graph)
+        graph = checked_graph(graph)
         if target is None and isinstance(valid, pd.DataFrame) and schema.target_of(valid) == "item":
             target = "item"
         return cls(

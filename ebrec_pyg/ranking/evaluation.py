@@ -12,6 +12,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from ebrec_pyg.data import schema
+from ebrec_pyg.data.checking import checked_graph
 from ebrec_pyg.data.columns import checked_pairs, checked_table
 from ebrec_pyg.data.ids import as_array, few
 from ebrec_pyg.errors import DataWarning, InputError
@@ -179,7 +180,7 @@ def _ranker_of(function: Any, graph: HeteroData | None, held_out: pd.DataFrame) 
         raise InputError(
             "A scoring function needs graph=, the training graph, for its ids and pairs to mask."
         )
-    graph = schema.checked(graph)
+    graph = checked_graph(graph)
     target = schema.choose_target(graph, schema.target_of(checked_table(held_out, "The held-out table", ())))
     catalogue = Catalogue.of(graph, target, graph[schema.interacts(target)].edge_index.device)
 

@@ -14,6 +14,7 @@ from torch_geometric.data import HeteroData
 from torch_geometric.transforms import BaseTransform
 
 from ebrec_pyg.data import schema
+from ebrec_pyg.data.checking import checked_graph
 from ebrec_pyg.errors import InputError
 from ebrec_pyg.nn import Adjacency
 
@@ -72,7 +73,7 @@ class WeightedImpressions(BaseTransform):
         self.a, self.b, self.merge, self.target = float(a), float(b), bool(merge), target
 
     def forward(self, data: HeteroData) -> HeteroData:
-        data = schema.checked(data)
+        data = checked_graph(data)
         wanted = [self.target] if self.target else schema.TARGETS
         targets = [target for target in wanted if schema.has_edges(data, schema.saw(target))]
         if not targets:

@@ -58,7 +58,7 @@ def expected(taken, used, shown, held, end, gone=()):
     pairs = {row[:2] for row in held}
     tables = {
         "user_bundle": set(latest(taken + ANCHOR)) - held,
-        "user_item": {row for row in latest(used + ANCHOR) if row[2] < end(row[0])},
+        "user_item": {row for row in earliest(used + ANCHOR) if row[2] < end(row[0])},
         "impressions": {
             row for row in earliest(shown + ANCHOR) if row[2] < end(row[0]) and row[:2] not in pairs
         },

@@ -95,3 +95,14 @@ def test_bundles_that_logged_all_their_items_take_those_that_no_other_explains(t
     left = eb.data.to_frames(train)
     explained = left["user_bundle"].merge(contents)[["user", "item"]]
     assert set(left["user_item"].itertuples(index=False)) == set(explained.itertuples(index=False))
+
+
+@pytest.mark.parametrize("as_clicks", [False, True])
+def test_an_item_that_a_held_out_bundle_logs_again_leaves_no_gap(noise, as_clicks):
+    taken, contents, items = noise
+    bundles = {"impressions": taken.assign(clicked=1)} if as_clicks else {"user_bundle": taken}
+    split = eb.leave_last_out(eb.from_frames(user_item=items, bundle_item=contents, **bundles))
+    tables = eb.data.to_frames(split.train)
+    logged = tables["user_bundle"].merge(contents)
+    assert len(logged.merge(split.test.merge(contents), on=["user", "item"])) > 0
+    assert len(logged.merge(tables["user_item"], on=["user", "item"])) == len(logged)

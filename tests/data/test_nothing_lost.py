@@ -15,7 +15,8 @@ import pytest
 import torch
 
 import ebrec_pyg as eb
-from ebrec_pyg.data import schema, to_frames, write_split, write_table
+from ebrec_pyg.data import to_frames, write_split, write_table
+from ebrec_pyg.data.checking import checked_graph
 from ebrec_pyg.data.split import set_aside
 
 # One import serves every case: each write runs in a fork, which meets the file size limit halfway.
@@ -111,7 +112,7 @@ def test_frames_graph_and_random_state_stay_as_they_were(tmp_path):
     for number, split in enumerate((eb.random_split, eb.leave_last_out, eb.time_split)):
         write_split(split(graph), tmp_path / str(number))
         eb.read_split(tmp_path / str(number))
-    set_aside(schema.checked(graph), "bundle", 0.2, seed=0)
+    set_aside(checked_graph(graph), "bundle", 0.2, seed=0)
     assert random_state() == state
     assert repr(graph) == repr(graph_before)
     for edge_type in graph.edge_types:
