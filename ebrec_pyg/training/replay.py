@@ -17,22 +17,29 @@ class Replay:
         self._work, self._generator = work, generator
         self._result: Tensor | None = None
         self._graph: torch.cuda.CUDAGraph | None = None
+        # Libraries set themselves up for each stream, and must not do so during the recording.
+        self._stream = torch.cuda.Stream(generator.device)
 
     def __call__(self) -> Tensor:
         with torch.cuda.device(self._generator.device):
             if self._result is None:
-                self._result = self._work()
+                self._result = self._warm_up()
                 return self._result
             if self._graph is None:
                 self._graph = torch.cuda.CUDAGraph()
                 self._graph.register_generator_state(self._generator)
                 # Other threads may go on serving from this GPU meanwhile.
-                with torch.cuda.graph(
-                    self._graph, stream=torch.cuda.Stream(), capture_error_mode="thread_local"
-                ):
+                with torch.cuda.graph(self._graph, stream=self._stream, capture_error_mode="thread_local"):
                     self._result = self._work()
             self._graph.replay()
             return self._result
+
+    def _warm_up(self) -> Tensor:
+        self._stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self._stream):
+            result = self._work()
+        self._stream.synchronize()
+        return result
 
 
 def allow_recording(optimizer: torch.optim.Optimizer, *_: object) -> None:
