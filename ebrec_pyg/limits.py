@@ -1,5 +1,6 @@
 """Refuse work that cannot fit in memory, before the system ends the process without a word."""
 
+import re
 from pathlib import Path
 
 import psutil
@@ -7,8 +8,9 @@ import torch
 
 from ebrec_pyg.errors import InputError
 
-# A container's limit, under either version of Linux's control groups.
-_LIMIT_FILES = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
+_MEMBERSHIP, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# By controller: the second version of Linux's control groups names none.
+_LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 # Less than this is not worth a look at the system, which would slow a single request down.
 _SMALL = 2**26
 
@@ -24,6 +26,16 @@ def room(device: torch.device) -> int:
     """The device's memory, less what this process holds. Other processes come and go, so they don't count."""
     if device.type == "cuda":
         return torch.cuda.get_device_properties(device).total_memory - torch.cuda.memory_allocated(device)
-    limits = [file.read_text().strip() for file in _LIMIT_FILES if file.exists()]
-    total = min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit != "max")])
-    return total - psutil.Process().memory_info().rss
+    return min([psutil.virtual_memory().total, *_group_limits()]) - psutil.Process().memory_info().rss
+
+
+def _group_limits() -> list[int]:
+    """Those of a container or a scheduler's job: this process's control group, and each one above it."""
+    membership = _MEMBERSHIP.read_text() if _MEMBERSHIP.exists() else ""
+    files = [
+        _GROUPS / controller / folder / _LIMIT_FILES[controller]
+        for controller, group in re.findall(r"^\d+:(memory|):/(.*)$", membership, re.MULTILINE)
+        for folder in (Path(group), *Path(group).parents)
+    ]
+    limits = [file.read_text().strip() for file in files if file.exists()]
+    return [int(limit) for limit in limits if limit != "max"]

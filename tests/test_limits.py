@@ -16,7 +16,9 @@ CPU = torch.device("cpu")
 def container(monkeypatch, tmp_path):
     """Sets the limit to what the process holds and so many bytes more."""
     file = tmp_path / "memory.max"
-    monkeypatch.setattr(limits, "_LIMIT_FILES", (file,))
+    (tmp_path / "membership").write_text("0::/\n")
+    monkeypatch.setattr(limits, "_MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(limits, "_GROUPS", tmp_path)
     return lambda spare: file.write_text(f"{psutil.Process().memory_info().rss + spare}\n")
 
 
@@ -25,6 +27,21 @@ def test_room_is_the_lower_of_the_machine_and_its_container(container, tmp_path)
     assert limits.room(CPU) == pytest.approx(10**8, rel=0.1)
     (tmp_path / "memory.max").write_text("max\n")
     assert 10**9 < limits.room(CPU) < psutil.virtual_memory().total
+
+
+@pytest.mark.parametrize(
+    ("membership", "file"),
+    [
+        ("0::/job/step\n", "job/memory.max"),
+        ("5:cpu:/other\n4:memory:/job/step\n", "memory/job/memory.limit_in_bytes"),
+    ],
+)
+def test_a_jobs_limit_holds_for_the_groups_below_it(container, tmp_path, membership, file):
+    container(10**8)
+    (tmp_path / "membership").write_text(membership)
+    (tmp_path / file).parent.mkdir(parents=True)
+    (tmp_path / "memory.max").rename(tmp_path / file)
+    assert limits.room(CPU) == pytest.approx(10**8, rel=0.1)
 
 
 @pytest.mark.parametrize(
