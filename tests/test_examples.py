@@ -22,7 +22,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r'```(python|sh)(?: title="(.+?)")?\n(.*?)```', re.DOTALL)
 
 # The commands of these pages are run. Those of the others are only parsed.
-PAGES_WITH_DATA = {"README.md", "cli.md", "compare.md", "extending.md", "serving.md"}
+PAGES_WITH_DATA = {"README.md", "cli.md", "compare.md", "extending.md", "serving.md", "training.md"}
 READERS_FILES = {
     "in_stock.csv": "bundle\nbop\nska\n",
     "log.csv": "user,item,clicked,time\n"

@@ -80,6 +80,7 @@ def main(folder, rank):
         eb.MFBPR().fit(split.train, split.valid, progress=False, group=group)
     except eb.training.Interrupted as interrupt:
         found["epochs"], found["rows"] = len(interrupt.model.history), sum(rows[:-1])
+    dist.barrier()  # Old versions of torch can hang on dropping a group whose threads are still busy.
     dist.destroy_process_group()
     print(json.dumps(found))
 
