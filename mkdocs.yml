@@ -27,6 +27,7 @@ nav:
       - architecture.md
   - Figures:
       - results.md
+      - scale.md
   - Reference:
       - reference/index.md
       - reference/data.md
