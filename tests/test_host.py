@@ -169,7 +169,8 @@ def at_once(calls):
     start, interval = Barrier(len(calls)), sys.getswitchinterval()
     sys.setswitchinterval(1e-6)
     try:
-        with ThreadPoolExecutor(len(calls)) as pool:
+        # pandas swaps the warning filters inside its own calls, and threads can leave one of its behind.
+        with warnings.catch_warnings(), ThreadPoolExecutor(len(calls)) as pool:
             return list(pool.map(lambda call: (start.wait(), call())[1], calls))
     finally:
         sys.setswitchinterval(interval)
