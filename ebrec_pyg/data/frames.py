@@ -75,21 +75,10 @@ def graph_of(
 def set_edges(graph: HeteroData, edge_type: EdgeType, pairs: Tensor, time: Tensor | None = None) -> None:
     """Store each pair once. `repeats.once` says at which of its times."""
     pa.default_memory_pool().release_unused()  # The text of the rows, which Arrow would keep for reuse.
-    if time is None:
-        graph[edge_type].edge_index = _distinct(pairs, schema.size(graph, edge_type)[1])
-    else:
-        kept = once(graph, edge_type, pairs, time)
-        graph[edge_type].edge_index, graph[edge_type].time = pairs[:, kept].long(), time[kept]
-
-
-def _distinct(pairs: Tensor, num_columns: int) -> Tensor:
-    """Sorted. Sorting the keys themselves spares the scattered reads that slow a large table down."""
-    keys = schema.pair_keys(pairs, num_columns)
-    keys.numpy().sort()
-    keys = keys.unique_consecutive()
-    distinct = keys.new_empty(2, len(keys))
-    np.divmod(keys.numpy(), num_columns, out=tuple(distinct.numpy()))
-    return distinct
+    kept = once(graph, edge_type, pairs, time)
+    graph[edge_type].edge_index = pairs[:, kept].long()
+    if time is not None:
+        graph[edge_type].time = time[kept]
 
 
 def to_frames(graph: HeteroData) -> dict[str, pd.DataFrame]:
